@@ -1,0 +1,3 @@
+from kgvqa.cli import main
+
+main()

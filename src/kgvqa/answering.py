@@ -1,0 +1,139 @@
+"""One question about one photo, answered with its evidence."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kgvqa.errors import InputError
+from kgvqa.graph import Fact, GraphAddress
+from kgvqa.hardware import Hardware
+from kgvqa.progress import note
+from kgvqa.retrieval.paper import Retrieved, retrieve
+from kgvqa.text import image_key, words
+from kgvqa.train.examples import Example
+from kgvqa.train.loop import confidences, infer
+from kgvqa.train.runs import Run, require_same_extractor
+from kgvqa.workspace import Workspace
+from kgvqa.workspace.regions import Regions, seen_objects
+from kgvqa.workspace.split import Question
+
+if TYPE_CHECKING:
+    from kgvqa.vision.owlvit import Detector
+
+ALTERNATIVES = 4
+
+
+@dataclass(frozen=True)
+class Alternative:
+    answer: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class DetectedObject:
+    label: str
+    score: float
+    box: list[float]  # left, top, right, bottom, in pixels
+    attention: float
+
+
+@dataclass(frozen=True, slots=True)
+class AttendedFact(Fact):
+    attention: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Confidence, attention and the knowledge share run from 0 to 1."""
+
+    answer: str
+    confidence: float
+    alternatives: list[Alternative]
+    objects: list[DetectedObject]
+    explicit: list[str]
+    implicit: list[str]
+    facts: list[AttendedFact]
+    knowledge_share: float
+
+
+class Answerer:
+    """It keeps the models loaded, and asks the graph afresh for each question."""
+
+    def __init__(self, workspace: Workspace, address: GraphAddress, run: str, hardware: Hardware) -> None:
+        self._workspace, self._address, self._hardware = workspace, address, hardware
+        self._run = Run.load(workspace, run, hardware)
+
+    @cached_property
+    def _detector(self) -> "Detector":
+        from kgvqa.vision.owlvit import Detector  # A collection's image needs no transformers.
+        from kgvqa.vision.settings import DetectorSettings
+
+        detector = Detector(DetectorSettings.of(self._run.extractor), self._workspace.cache, self._hardware)
+        require_same_extractor(self._run.extractor, detector.extractor, "this photo")
+        return detector
+
+    def _regions(self, photo: str | Path) -> Regions:
+        from kgvqa.vision.photos import read_photo
+
+        if Path(photo).exists():
+            pixels = read_photo(Path(photo))
+            return self._detector.detect([pixels])[0]
+        name, colon, image = str(photo).partition(":")
+        if not colon:
+            raise InputError(f"The photo {photo} does not exist. Give a file, or COLLECTION:IMAGE.")
+        collection = self._workspace.collection(name)
+        require_same_extractor(self._run.extractor, collection.extractor, f"collection {name!r}")
+        return collection.regions(image_key(image))
+
+    def _retrieve(self, question: str, regions: Regions) -> Retrieved:
+        run = self._run
+        if run.settings.knowledge == "none":
+            return Retrieved([], [], [], [])
+        objects = seen_objects(regions.labels, regions.scores.tolist(), run.extractor.min_score)
+        with self._address.open() as graph:
+            return retrieve(graph, [(question, objects)], run.settings.retrieval)[0]
+
+    def ask(self, photo: str | Path, question: str) -> Answer:
+        """`photo` is a file, or `COLLECTION:IMAGE`."""
+        run = self._run
+        if not words(question):
+            raise InputError("The question has no words. Put it in quotes after the photo.")
+        if len(words(question)) > run.settings.recipe.question_words:
+            note(f"The model reads only the first {run.settings.recipe.question_words} words of a question.")
+        regions = self._regions(photo)
+        found = self._retrieve(question, regions)
+        example = Example(Question("", "", question, []), lambda: regions.features, found.facts)
+        (outputs,) = infer(run.model, run.batcher, [example], self._hardware)
+
+        confidence = confidences(outputs.logits[0], run.settings.recipe.loss)
+        ranked = outputs.logits[0].argsort(descending=True, stable=True)[: 1 + ALTERNATIVES].tolist()
+        best, *others = (
+            Alternative(run.vocabulary.answers[at], round(confidence[at].item(), 4)) for at in ranked
+        )
+        # A model's input has at least one slot, which may be padding: hence zips that are not strict.
+        objects = [
+            DetectedObject(label, round(score, 4), [round(edge, 1) for edge in box], round(attention, 4))
+            for label, score, box, attention in zip(
+                regions.labels,
+                regions.scores.tolist(),
+                regions.boxes.tolist(),
+                outputs.region_attention[0].tolist(),
+                strict=False,
+            )
+            if score >= run.extractor.min_score
+        ]
+        facts = [
+            AttendedFact(*fact.triple, fact.weight, fact.text, fact.source, round(attention, 4))
+            for fact, attention in zip(found.facts, outputs.fact_attention[0].tolist(), strict=False)
+        ]
+        return Answer(
+            answer=best.answer,
+            confidence=best.confidence,
+            alternatives=others,
+            objects=objects,
+            explicit=found.explicit,
+            implicit=found.implicit,
+            facts=sorted(facts, key=lambda fact: -fact.attention),
+            knowledge_share=round(outputs.knowledge_share.item(), 4),
+        )

@@ -1,0 +1,55 @@
+"""The command line: parse, call the library, print.
+
+A command imports what it needs when it runs, so that the others, and --help, start at once.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kgvqa.cli import graph_commands, ingest_commands, model_commands, workspace_commands
+from kgvqa.cli.context import Context
+from kgvqa.errors import KgvqaError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # As from `| head`; click leaves quietly.
+            raise
+        except (KgvqaError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.option(
+    "--workspace",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="kgvqa-workspace",
+    envvar="KGVQA_WORKSPACE",
+    show_envvar=True,
+    help="The folder for the embedded graph, detections, questions and runs.",
+)
+@click.option(
+    "--graph",
+    metavar="URI",
+    envvar="KGVQA_GRAPH",
+    show_envvar=True,
+    help="A Neo4j server in place of the embedded graph, such as neo4j://localhost:7687. "
+    "The login comes from NEO4J_USERNAME and NEO4J_PASSWORD.",
+)
+@click.version_option(package_name="kgvqa")
+@click.pass_context
+def main(ctx: click.Context, workspace: Path, graph: str | None) -> None:
+    """Answer questions about photos from a knowledge graph, and show the facts behind each answer.
+
+    New here? Run `kgvqa demo`.
+    """
+    ctx.obj = Context(workspace, graph)
+
+
+for module in (graph_commands, ingest_commands, model_commands, workspace_commands):
+    for command in module.COMMANDS:
+        main.add_command(command)

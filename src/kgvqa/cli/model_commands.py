@@ -1,0 +1,230 @@
+"""Commands that train, score and ask."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kgvqa.cli.context import (
+    EXISTING_FILE,
+    NEW_FILE,
+    POSITIVE,
+    Context,
+    given,
+    hardware_options,
+    json_option,
+    only_with_photos_option,
+    retrieval_options,
+)
+from kgvqa.cli.output import print_answer, print_json, print_table
+
+if TYPE_CHECKING:
+    from kgvqa.hardware import Hardware
+    from kgvqa.retrieval.paper import RetrievalSettings
+    from kgvqa.train.evaluation import Evaluation
+    from kgvqa.train.scoring import Score
+
+KNOWLEDGE = click.Choice(["graph", "none", "shuffled"])
+
+
+def _print_score(split: str, score: "Score") -> None:
+    click.echo(
+        f"{split}: accuracy {score.accuracy:.2f} on {score.questions:,} questions (metric: {score.metric})"
+    )
+    for title, groups in (("answer type", score.by_answer_type), ("question type", score.by_question_type)):
+        if groups:
+            click.echo()
+            print_table([title, "accuracy"], ((kind, f"{value:.2f}") for kind, value in groups.items()))
+
+
+def _print_evaluation(split: str, evaluation: "Evaluation") -> None:
+    _print_score(split, evaluation)
+    click.echo(f"\nThe best answer for a question's first two words scores {evaluation.first_two_words:.2f}.")
+    click.echo(f"The run's answers could score at most {evaluation.answer_ceiling:.2f}.")
+
+
+@click.command()
+@click.argument("model", type=click.Choice(["kan"]))
+@click.option("--train", "splits", metavar="SPLIT", required=True, multiple=True, help="May be repeated.")
+@click.option("--val", metavar="SPLIT", help="Scored at the end. It chooses nothing.")
+@click.option("--run", "name", metavar="NAME", required=True)
+@click.option(
+    "--preset",
+    type=click.Choice(["small", "paper", "tiny"]),
+    default="small",
+    help="small: a few thousand questions on a CPU. paper: the paper's sizes and schedule. tiny: for trials.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**32), default=0)
+@click.option(
+    "--knowledge", type=KNOWLEDGE, default="graph", help="none gives MCAN; shuffled, other photos' facts."
+)
+@retrieval_options
+@click.option(
+    "--word-vectors", metavar="MODEL|FILE", help="A hub model or a GloVe file.  [default: all-MiniLM-L6-v2]"
+)
+@click.option("--scalar-gate", is_flag=True, help="One gate value a question, in place of one a component.")
+@click.option("--epochs", type=POSITIVE, help="In place of the preset's.")
+@click.option("--batch-size", type=POSITIVE, help="In place of the preset's.")
+@click.option("--learning-rate", type=float, help="The peak, in place of the preset's.")
+@click.option("--held-out", type=float, help="The share of training photos that chooses the epoch.")
+@click.option("--overwrite", is_flag=True, help="Replace a run of this name, once the new one has finished.")
+@only_with_photos_option
+@hardware_options
+@json_option
+@click.pass_obj
+def train(
+    context: Context,
+    model: str,
+    splits: tuple[str, ...],
+    val: str | None,
+    name: str,
+    preset: str,
+    seed: int,
+    knowledge: str,
+    retrieval: "RetrievalSettings",
+    word_vectors: str | None,
+    scalar_gate: bool,
+    overwrite: bool,
+    only_with_photos: bool,
+    hardware: "Hardware",
+    as_json: bool,
+    **recipe: Any,
+) -> None:
+    """Train a model. The same command resumes an interrupted run."""
+    from kgvqa.train import training
+    from kgvqa.train.presets import PRESETS
+    from kgvqa.train.runs import RunSettings
+
+    chosen = PRESETS[preset]()
+    settings = RunSettings(
+        model=model,
+        config=replace(chosen.model, scalar_gate=scalar_gate),
+        recipe=replace(chosen.recipe, **given(**recipe)),
+        knowledge=knowledge,
+        retrieval=retrieval,
+        seed=seed,
+        train=list(dict.fromkeys(splits)),
+        **given(word_vectors=word_vectors),
+    )
+    report = training.train(
+        context.workspace,
+        context.graph,
+        name,
+        settings,
+        hardware,
+        val=val,
+        overwrite=overwrite,
+        only_with_photos=only_with_photos,
+    )
+    if as_json:
+        print_json(report)
+        return
+    click.echo(f"Run {name}: kept epoch {report.best_epoch} of {len(report.history)}.")
+    if val and report.val:
+        _print_evaluation(val, report.val)
+
+
+@click.command()
+@click.argument("name", metavar="RUN")
+@click.argument("split")
+@click.option("--knowledge", type=KNOWLEDGE, help="The facts to give it.  [default: as in training]")
+@click.option(
+    "--shuffle-photos", is_flag=True, help="Give each question another's photo, to see what photos are worth."
+)
+@only_with_photos_option
+@hardware_options
+@json_option
+@click.pass_obj
+def evaluate(
+    context: Context, name: str, split: str, hardware: "Hardware", as_json: bool, **options: Any
+) -> None:
+    """A run's accuracy, in all and by type."""
+    from kgvqa.train import evaluation
+    from kgvqa.train.runs import Run
+
+    workspace = context.workspace
+    run = Run.load(workspace, name, hardware)
+    result = evaluation.evaluate(workspace, context.graph, run, workspace.split(split), hardware, **options)
+    if as_json:
+        print_json(result)
+    else:
+        _print_evaluation(split, result)
+
+
+@click.command()
+@click.argument("name", metavar="RUN")
+@click.argument("split")
+@click.option("-o", "--output", type=NEW_FILE, required=True)
+@only_with_photos_option
+@hardware_options
+@click.pass_obj
+def predict(
+    context: Context, name: str, split: str, output: Path, only_with_photos: bool, hardware: "Hardware"
+) -> None:
+    """Write a run's answers in the EvalAI upload format."""
+    from kgvqa.train.evaluation import prepare_split
+    from kgvqa.train.loop import best_answers
+    from kgvqa.train.runs import Run
+    from kgvqa.train.scoring import write_results
+
+    workspace = context.workspace
+    run = Run.load(workspace, name, hardware)
+    asked, examples = prepare_split(
+        workspace, context.graph, run, workspace.split(split), only_with_photos=only_with_photos
+    )
+    write_results(output, asked, best_answers(run.model, run.batcher, examples, hardware))
+    click.echo(f"Wrote {len(examples):,} answers to {output}.")
+
+
+@click.command()
+@click.argument("results", type=EXISTING_FILE)
+@click.argument("split")
+@json_option
+@click.pass_obj
+def score(context: Context, results: Path, split: str, as_json: bool) -> None:
+    """Score anyone's results file."""
+    from kgvqa.train import scoring
+
+    asked = context.workspace.split(split)
+    result = scoring.score(asked, scoring.read_results(results, asked))
+    if as_json:
+        print_json(result)
+    else:
+        _print_score(split, result)
+
+
+@click.command()
+@click.argument("photo")
+@click.argument("question")
+@click.option("--run", metavar="NAME", required=True, help="A trained run; `kgvqa info` lists them.")
+@hardware_options
+@json_option
+@click.pass_obj
+def ask(context: Context, photo: str, question: str, run: str, hardware: "Hardware", as_json: bool) -> None:
+    """Answer a question, with the evidence. PHOTO is a file, or COLLECTION:IMAGE."""
+    from kgvqa.answering import Answerer
+
+    answer = Answerer(context.workspace, context.graph, run, hardware).ask(photo, question)
+    if as_json:
+        print_json(answer)
+    else:
+        print_answer(answer)
+
+
+@click.command()
+@click.option(
+    "--folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="kgvqa-demo",
+    help="The demo's own workspace. Yours, and any Neo4j, stay untouched.",
+)
+@hardware_options
+def demo(folder: Path, hardware: "Hardware") -> None:
+    """The whole job on a built-in sample."""
+    from kgvqa.cli.tour import give_tour
+
+    give_tour(folder, hardware)
+
+
+COMMANDS = [train, evaluate, predict, score, ask, demo]

@@ -1,0 +1,22 @@
+"""Errors that a user can act on. Each message names the cause and says what to do."""
+
+
+class KgvqaError(Exception):
+    """The root of every error that kgvqa raises on purpose."""
+
+
+class InputError(KgvqaError):
+    """A file, name or setting cannot be used as given."""
+
+
+class GraphError(KgvqaError):
+    """The graph cannot be reached, is busy, or refused a statement."""
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def check_format(what: str, found: int, supported: int) -> None:
+    if found > supported:
+        raise InputError(f"{what} has format {found}, and this kgvqa reads up to {supported}. Upgrade kgvqa.")

@@ -1,0 +1,67 @@
+"""Reading files that may be gzipped, and writing files whole or not at all."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader, TextIOWrapper
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO
+
+from isal import igzip, isal_zlib
+
+from kgvqa.errors import InputError
+
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+@contextmanager
+def unpacked(raw: BufferedReader) -> Iterator[BinaryIO]:
+    """The file's content. Browsers unpack downloads and keep the name, so the suffix cannot be trusted."""
+    try:
+        yield igzip.open(raw) if raw.peek(2).startswith(GZIP_MAGIC) else raw
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+        raise InputError(f"{raw.name} is cut off or damaged ({error}). Get a whole copy.") from error
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    with path.open("rb") as raw, unpacked(raw) as stream:
+        try:
+            yield TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 and try again.") from error
+
+
+def read_json(path: Path) -> Any:
+    with open_text(path) as text:
+        try:
+            return json.load(text)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` once the block has finished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(content, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
+
+
+def remove_folder(folder: Path) -> None:
+    """Rename first, so that an interruption never leaves half a folder under its old name."""
+    shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.removed")))

@@ -1,0 +1,60 @@
+"""What an engine must do: run the shared statements, and the few things that it does its own way."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Row = Sequence[Any]
+NAMES_A_STATEMENT = 2000
+
+_MEMBERSHIP = re.compile(r"<(\w+\.\w+) in \$names>")
+
+
+class Engine(ABC):
+    OWN_LABEL: str
+    MEMBERSHIP: str  # A replacement pattern, in which \1 is the property.
+
+    def render(self, statement: str) -> str:
+        return _MEMBERSHIP.sub(self.MEMBERSHIP, statement).replace("<own>", self.OWN_LABEL)
+
+    @abstractmethod
+    def run(self, statement: str, **parameters: Any) -> list[Row]: ...
+
+    @abstractmethod
+    def table(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
+        """Like `run`, for results too large to hold as Python objects."""
+
+    @abstractmethod
+    def delete(self, match: str, **parameters: Any) -> None:
+        """Remove the nodes or relationships that `match` binds to `x`, however many."""
+
+    @abstractmethod
+    def types(self) -> list[str]:
+        """Every relationship type, those without relationships included."""
+
+    @abstractmethod
+    def add_concepts(self, names: "pa.Array") -> None:
+        """Create those of the distinct `names` that are missing."""
+
+    @abstractmethod
+    def prepare_relation(self, relation_type: str) -> None:
+        """Make the table or the index that facts of this type need."""
+
+    @abstractmethod
+    def add_edges(self, start_label: str, relation_type: str, edges: "pa.Table") -> Iterator[int]:
+        """Create relationships to concepts, yielding how many after each step.
+
+        The columns are the start's key, the concept's name, then the properties in the schema's order.
+        """
+
+    @abstractmethod
+    def run_guest(self, statement: str, seconds: float) -> tuple[list[str], Iterator[Row]]:
+        """Run a user's statement as it stands. Nodes, relationships and paths come back as plain values."""
+
+
+def in_batches(items: Sequence[Any], size: int = NAMES_A_STATEMENT) -> Iterator[Any]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,171 @@
+"""The embedded engine."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ladybug
+from filelock import ReadWriteLock, Timeout
+
+from kgvqa.errors import GraphError, first_line
+from kgvqa.files import replacing
+from kgvqa.graph.engine import Engine, Row, in_batches
+from kgvqa.graph.statements import quoted
+from kgvqa.progress import note
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+LOCK_WAIT_SECONDS = 600
+LOADING_BUFFER_BYTES = (
+    512 << 20
+)  # COPY spills to disk beyond it; the default is most of the machine's memory.
+EDGES_A_COPY = 2_000_000  # Each further COPY into a table rewrites it, so few and large is quickest.
+
+SCHEMA = [
+    "CREATE NODE TABLE Concept(name STRING PRIMARY KEY)",
+    "CREATE NODE TABLE Image(key STRING PRIMARY KEY, collection STRING, name STRING, width INT64, height INT64)",
+    "CREATE NODE TABLE Caption(key STRING PRIMARY KEY, text STRING, score DOUBLE, rank INT64, box DOUBLE[])",
+    "CREATE NODE TABLE KgvqaFormat(version INT64 PRIMARY KEY)",
+    "CREATE NODE TABLE KgvqaLoad(key STRING PRIMARY KEY, source STRING, file STRING, finished BOOLEAN)",
+    "CREATE REL TABLE DEPICTS(FROM Image TO Concept, count INT64, score DOUBLE)",
+    "CREATE REL TABLE HAS_CAPTION(FROM Image TO Caption)",
+    "CREATE MACRO type(r) AS label(r)",  # So that one statement, ours or a user's, runs on both engines.
+]
+
+
+class LadybugEngine(Engine):
+    OWN_LABEL = ""
+    # Ladybug's IN compares each row with each item, and its plans for UNWIND join whole tables. A regular
+    # expression is one pass: on 1.2M concepts, 2,000 names take 0.6 s in place of 8.6.
+    MEMBERSHIP = r"regexp_full_match(\1, $names)"
+
+    def __init__(self, connection: ladybug.Connection) -> None:
+        self._connection = connection
+
+    def _execute(self, statement: str, parameters: dict[str, Any]) -> ladybug.QueryResult:
+        if "names" in parameters:
+            parameters = parameters | {"names": "|".join(map(_literal_pattern, parameters["names"]))}
+        try:
+            result = self._connection.execute(statement, parameters)
+        except RuntimeError as error:
+            raise GraphError(f"The embedded graph refused the statement: {first_line(error)}") from error
+        assert isinstance(result, ladybug.QueryResult)
+        return result
+
+    def run(self, statement: str, **parameters: Any) -> list[Row]:
+        with self._execute(self.render(statement), parameters) as result:
+            return list(_rows(result))
+
+    def table(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
+        with self._execute(self.render(statement), parameters) as result:
+            return result.get_as_arrow(100_000).rename_columns(schema.names).cast(schema)
+
+    def delete(self, match: str, **parameters: Any) -> None:
+        self.run(f"{match} {'DELETE' if '[x:' in match else 'DETACH DELETE'} x", **parameters)
+
+    def types(self) -> list[str]:
+        return [name for (name,) in self.run("CALL show_tables() WHERE type = 'REL' RETURN name")]
+
+    def add_concepts(self, names: "pa.Array") -> None:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        held = self.table("MATCH (c:Concept) RETURN c.name", pa.schema({"name": pa.string()}))["name"]
+        if len(new := names.filter(pc.invert(pc.is_in(names, held)))):
+            self.run("COPY Concept FROM $rows", rows=pa.table({"name": new}))
+
+    def prepare_relation(self, relation_type: str) -> None:
+        self.run(
+            f"CREATE REL TABLE IF NOT EXISTS {quoted(relation_type)}"
+            "(FROM Concept TO Concept, weight DOUBLE, text STRING, source STRING)"
+        )
+
+    def add_edges(self, start_label: str, relation_type: str, edges: "pa.Table") -> Iterator[int]:
+        for batch in in_batches(edges, EDGES_A_COPY):
+            self.run(f"COPY {quoted(relation_type)} FROM $rows", rows=batch.combine_chunks())
+            yield len(batch)
+
+    def run_guest(self, statement: str, seconds: float) -> tuple[list[str], Iterator[Row]]:
+        result = self._execute(statement, {})
+        return result.get_column_names(), (_plain(row) for row in _rows(result))
+
+
+def _rows(result: ladybug.QueryResult) -> Iterator[Any]:
+    while result.has_next():
+        yield result.get_next()
+
+
+def _literal_pattern(name: str) -> str:
+    # By code point, since Ladybug rewrites doubled backslashes in a pattern.
+    return re.sub(r"[^a-zA-Z0-9 ]", lambda mark: rf"\x{{{ord(mark[0]):x}}}", name)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "_RELS" in value:
+        return {"nodes": _plain(value["_NODES"]), "relationships": _plain(value["_RELS"])}
+    if "_LABEL" in value:  # It carries the columns of every table that its pattern could match.
+        properties = {key: item for key, item in value.items() if key[0] != "_" and item is not None}
+        return {"type": value["_LABEL"], **properties} if "_SRC" in value else properties
+    return {key: _plain(item) for key, item in value.items()}
+
+
+@contextmanager
+def _connected(path: Path | str, **options: Any) -> Iterator[LadybugEngine]:
+    try:
+        database = ladybug.Database(path, **options)
+    except RuntimeError as error:
+        raise GraphError(f"Cannot open the embedded graph {path}: {first_line(error)}") from error
+    with closing(database), closing(ladybug.Connection(database)) as connection:
+        yield LadybugEngine(connection)
+
+
+@contextmanager
+def _locked(path: Path, *, write: bool) -> Iterator[None]:
+    """Ladybug lets a reader in beside a writer, and the reader then miscounts or crashes."""
+    with closing(ReadWriteLock(path.with_suffix(".lock"), is_singleton=False)) as lock, ExitStack() as held:
+        hold = lock.write_lock if write else lock.read_lock
+        try:
+            held.enter_context(hold(timeout=1))
+        except Timeout:
+            note("Waiting for another kgvqa command to finish with the graph.")
+            try:
+                held.enter_context(hold(timeout=LOCK_WAIT_SECONDS))
+            except Timeout as error:
+                raise GraphError(
+                    "Another kgvqa command still holds the graph. Try again after it."
+                ) from error
+        yield
+
+
+def _create_schema(engine: LadybugEngine) -> None:
+    for statement in SCHEMA:
+        engine.run(statement)
+
+
+@contextmanager
+def open_ladybug(path: Path, *, write: bool, loading: bool = False) -> Iterator[LadybugEngine]:
+    if write:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _locked(path, write=True):
+            if not path.exists():
+                with replacing(path) as scratch, _connected(scratch) as engine:
+                    _create_schema(engine)
+            with _connected(path, buffer_pool_size=LOADING_BUFFER_BYTES if loading else 0) as engine:
+                yield engine
+    elif not path.exists():
+        with _connected(":memory:") as engine:
+            _create_schema(engine)
+            yield engine
+    else:
+        if any(path.parent.glob(f"{path.name}.*")):  # A killed writer's log, which only a writer can replay.
+            with open_ladybug(path, write=True) as engine:
+                engine.run("CHECKPOINT")
+        with _locked(path, write=False), _connected(path, read_only=True) as engine:
+            yield engine

@@ -1,0 +1,169 @@
+"""The server engine, through the official driver."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import neo4j
+from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
+from neo4j.graph import Node, Path, Relationship
+
+from kgvqa.errors import GraphError, InputError, first_line
+from kgvqa.graph.engine import Engine, Row, in_batches
+from kgvqa.graph.schema import NODE_KEYS
+from kgvqa.graph.statements import quoted
+from kgvqa.progress import note
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+ROWS_A_TRANSACTION = 20_000
+CONNECT_SECONDS = 5
+
+SCHEMA = [
+    *(
+        f"CREATE CONSTRAINT kgvqa_{label.lower()} IF NOT EXISTS FOR (n:{label}) REQUIRE n.{key} IS UNIQUE"
+        for label, key in NODE_KEYS.items()
+    ),
+    "CREATE LOOKUP INDEX kgvqa_relation_types IF NOT EXISTS FOR ()-[r]-() ON EACH type(r)",
+    "CREATE INDEX kgvqa_image_collection IF NOT EXISTS FOR (i:Image) ON (i.collection)",
+    "MERGE (:KgvqaLock)",
+]
+_FORBIDDEN_OPERATORS = ("LoadCSV", "ProcedureCall")
+
+
+class Neo4jEngine(Engine):
+    OWN_LABEL = ":Kgvqa"  # Other applications may keep concepts and images in the same database.
+    MEMBERSHIP = r"\1 IN $names"
+
+    def __init__(self, session: neo4j.Session) -> None:
+        self._session = session
+
+    def run(self, statement: str, **parameters: Any) -> list[Row]:
+        return list(self._session.run(self.render(statement), parameters))
+
+    def table(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
+        import pyarrow as pa
+
+        result, batches = self._session.run(self.render(statement), parameters), []
+        while rows := result.fetch(ROWS_A_TRANSACTION):
+            batches.append(
+                pa.record_batch([list(column) for column in zip(*rows, strict=True)], schema=schema)
+            )
+        return pa.Table.from_batches(batches, schema)
+
+    def delete(self, match: str, **parameters: Any) -> None:
+        in_steps = f"CALL (x) {{ DETACH DELETE x }} IN TRANSACTIONS OF {ROWS_A_TRANSACTION} ROWS"
+        self.run(f"{match} {in_steps}", **parameters)
+
+    def types(self) -> list[str]:
+        return [name for (name,) in self.run("CALL db.relationshipTypes()")]
+
+    def add_concepts(self, names: "pa.Array") -> None:
+        for batch in in_batches(names, ROWS_A_TRANSACTION):
+            self.run(
+                "UNWIND $names AS name MERGE (c:Concept {name: name}) ON CREATE SET c<own>",
+                names=batch.to_pylist(),
+            )
+
+    def prepare_relation(self, relation_type: str) -> None:
+        index = quoted(f"kgvqa_weight_{relation_type}")
+        self.run(f"CREATE INDEX {index} IF NOT EXISTS FOR ()-[r:{quoted(relation_type)}]-() ON (r.weight)")
+
+    def add_edges(self, start_label: str, relation_type: str, edges: "pa.Table") -> Iterator[int]:
+        # One list a column is far cheaper to send than one map a row.
+        start, end, *properties = edges.column_names
+        statement = (
+            f"UNWIND range(0, size(${start}) - 1) AS i "
+            f"MATCH (s:{start_label} {{{NODE_KEYS[start_label]}: ${start}[i]}}) MATCH (c:Concept {{name: ${end}[i]}}) "
+            f"CREATE (s)-[:{quoted(relation_type)} {{{', '.join(f'{key}: ${key}[i]' for key in properties)}}}]->(c)"
+        )
+        for batch in in_batches(edges, ROWS_A_TRANSACTION):
+            self.run(statement, **batch.to_pydict())
+            yield len(batch)
+
+    def run_guest(self, statement: str, seconds: float) -> tuple[list[str], Iterator[Row]]:
+        """The server's own reading of the statement is a second guard, and the read session a third."""
+        transaction = self._session.begin_transaction(timeout=seconds)  # Never committed.
+        explained = transaction.run(f"EXPLAIN {statement}").consume()
+        if explained.query_type != "r" or any(
+            operator.startswith(_FORBIDDEN_OPERATORS) for operator in plan_operators(explained.plan or {})
+        ):
+            raise InputError("`query` only reads the graph, and Neo4j says that this statement does more.")
+        result = transaction.run(statement)
+        return list(result.keys()), (_plain(list(record)) for record in result)
+
+
+def plan_operators(plan: dict[str, Any]) -> Iterator[str]:
+    yield plan.get("operatorType", "").partition("@")[0]
+    for child in plan.get("children", []):
+        yield from plan_operators(child)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Path):
+        return {"nodes": _plain(list(value.nodes)), "relationships": _plain(list(value.relationships))}
+    if isinstance(value, Relationship):
+        return {"type": value.type, **_plain(dict(value))}
+    if isinstance(value, Node | dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return value.iso_format() if hasattr(value, "iso_format") else value
+
+
+@contextmanager
+def _sole_writer(driver: neo4j.Driver) -> Iterator[None]:
+    """Two loads side by side would each add the same facts. The server frees this lock if we die."""
+    with driver.session() as session:
+        if session.run(
+            "SHOW TRANSACTIONS YIELD metaData WHERE metaData.kgvqa = 'writer' RETURN metaData"
+        ).values():
+            note("Waiting for another kgvqa command to finish with the graph.")
+        with session.begin_transaction(metadata={"kgvqa": "writer"}, timeout=0) as holder:
+            holder.run("MATCH (l:KgvqaLock) SET l.held = true").consume()
+            yield
+            holder.rollback()
+
+
+@contextmanager
+def open_neo4j(address: str, *, write: bool) -> Iterator[Neo4jEngine]:
+    if "@" in address:
+        raise InputError("Leave the login out of the graph's address. Set NEO4J_USERNAME and NEO4J_PASSWORD.")
+    password = os.environ.get("NEO4J_PASSWORD")
+    login = (os.environ.get("NEO4J_USERNAME", "neo4j"), password) if password else None
+    try:
+        with ExitStack() as stack:
+            driver = stack.enter_context(_driver(address, login))
+            driver.verify_connectivity()
+            mode = neo4j.WRITE_ACCESS if write else neo4j.READ_ACCESS
+            session = driver.session(default_access_mode=mode, fetch_size=ROWS_A_TRANSACTION)
+            engine = Neo4jEngine(stack.enter_context(session))
+            if write:
+                for statement in SCHEMA:
+                    engine.run(statement)
+                stack.enter_context(_sole_writer(driver))
+            yield engine
+    except AuthError as error:
+        raise GraphError(f"{address} refused the login. Check NEO4J_USERNAME and NEO4J_PASSWORD.") from error
+    except Neo4jError as error:
+        raise GraphError(f"Neo4j refused the statement: {first_line(Exception(error.message))}") from error
+    except DriverError as error:
+        raise GraphError(
+            f"Cannot reach Neo4j at {address}. Check the address and that the server runs. ({first_line(error)})"
+        ) from error
+
+
+def _driver(address: str, login: tuple[str, str] | None) -> neo4j.Driver:
+    try:
+        return neo4j.GraphDatabase.driver(
+            address,
+            auth=login,
+            connection_timeout=CONNECT_SECONDS,
+            connection_acquisition_timeout=2 * CONNECT_SECONDS,
+            notifications_min_severity="OFF",
+            telemetry_disabled=True,
+        )
+    except (ConfigurationError, ValueError) as error:
+        raise InputError(f"{address!r} is no Neo4j address. Write it as neo4j://host:7687.") from error

@@ -1,0 +1,24 @@
+"""What the graph holds, on either engine. docs/graph.md draws it."""
+
+from dataclasses import dataclass
+
+FORMAT = 1
+DEFAULT_WEIGHT = 1.0
+DEPICTS = "DEPICTS"
+HAS_CAPTION = "HAS_CAPTION"
+IMAGE_TYPES = frozenset({DEPICTS, HAS_CAPTION})
+NODE_KEYS = {"Concept": "name", "Image": "key", "KgvqaFormat": "version", "KgvqaLoad": "key"}
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    head: str
+    relation: str
+    tail: str
+    weight: float
+    text: str
+    source: str
+
+    @property
+    def triple(self) -> tuple[str, str, str]:
+        return self.head, self.relation, self.tail

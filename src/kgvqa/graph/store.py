@@ -1,0 +1,132 @@
+"""An open graph: its facts and counts, in one order whatever the engine, and the state of its loads."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from kgvqa.errors import GraphError
+from kgvqa.graph import statements
+from kgvqa.graph.engine import Engine, Row, in_batches
+from kgvqa.graph.relations import relation_key, relation_name, template
+from kgvqa.graph.schema import DEFAULT_WEIGHT, IMAGE_TYPES, Fact
+
+
+@dataclass(frozen=True)
+class Load:
+    source: str
+    file: str
+    finished: bool
+
+
+@dataclass(frozen=True)
+class GraphSummary:
+    concepts: int
+    facts: int  # A triple counts once for each source that asserts it.
+    images: int
+    captions: int
+    relations: dict[str, int]
+    sources: dict[str, int]
+    loads: list[Load]
+
+
+class Graph:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    def fact_types(self, relations: Iterable[str] | None = None) -> list[str]:
+        """The graph's types for these relations, however they are spelled; by default, for all."""
+        types = sorted(set(self.engine.types()) - IMAGE_TYPES)
+        if relations is None:
+            return types
+        wanted = set(map(relation_key, relations))
+        return [each for each in types if relation_key(each) in wanted]
+
+    def facts_about(
+        self, concepts: Iterable[str], relations: Iterable[str] | None = None
+    ) -> dict[str, list[Fact]]:
+        """The facts with each concept at either end, strongest first. A concept without any is left out."""
+        self.require_finished()
+        types = self.fact_types(relations)
+        found: dict[str, list[Fact]] = {}
+        for names in in_batches(sorted(set(concepts)) if types else []):
+            by_concept: dict[str, list[Fact]] = {name: [] for name in names}
+            for fact in _strongest_first(self.engine.run(statements.facts_touching(types), names=names)):
+                for end in {fact.head, fact.tail} & by_concept.keys():
+                    by_concept[end].append(fact)
+            found |= {name: facts for name, facts in by_concept.items() if facts}
+        return found
+
+    def concepts_with_facts(self, concepts: Iterable[str]) -> set[str]:
+        types = self.fact_types()
+        return {
+            name
+            for names in in_batches(sorted(set(concepts)) if types else [])
+            for (name,) in self.engine.run(statements.concepts_with_facts(types), names=names)
+        }
+
+    def assertions(self, source: str | None = None) -> Iterator[Fact]:
+        """Every fact, once for each source that asserts it, one relation after another."""
+        self.require_finished()
+        for relation_type in self.fact_types():
+            facts = _facts(self.engine.run(statements.facts_of_type(relation_type)))
+            chosen = (fact for fact in facts if source in (None, fact.source))
+            yield from sorted(chosen, key=lambda fact: (fact.triple, fact.source))
+
+    def loads(self) -> list[Load]:
+        return [Load(*row) for row in sorted(map(tuple, self.engine.run(statements.LOADS)))]
+
+    def mark_load(self, source: str, file: str, *, finished: bool) -> None:
+        self.engine.run(
+            statements.MARK_LOAD, key=f"{source}\t{file}", source=source, file=file, finished=finished
+        )
+
+    def require_finished(self) -> None:
+        for load in self.loads():
+            if not load.finished:
+                raise GraphError(
+                    f"Source {load.source!r} is incomplete: a command on it ({load.file}) is still running or "
+                    f"was interrupted. Let it finish, run it again, or `kgvqa forget source {load.source}`."
+                )
+
+    def require_facts(self) -> None:
+        if not any(self.engine.run(statements.any_fact(each)) for each in self.fact_types()):
+            raise GraphError("The graph holds no facts. Load some with `kgvqa ingest conceptnet`.")
+
+    def summary(self) -> GraphSummary:
+        relations: Counter[str] = Counter()
+        sources: Counter[str] = Counter()
+        types = self.fact_types()
+        for relation_type, source, count in self.engine.run(statements.count_facts(types)) if types else []:
+            relations[relation_name(relation_type)] += count
+            sources[source or ""] += count
+        return GraphSummary(
+            concepts=self.engine.run(statements.COUNT_CONCEPTS)[0][0],
+            facts=sources.total(),
+            images=self.engine.run(statements.COUNT_IMAGES)[0][0],
+            captions=self.engine.run(statements.COUNT_CAPTIONS)[0][0],
+            relations=dict(sorted(relations.items(), key=lambda item: (-item[1], item[0]))),
+            sources=dict(sorted(sources.items())),
+            loads=self.loads(),
+        )
+
+
+def _facts(rows: Iterable[Row]) -> Iterator[Fact]:
+    """A fact that another program added may lack its weight, text or source."""
+    for head, relation_type, tail, weight, text, source in rows:
+        if head is not None and tail is not None:
+            yield Fact(
+                head,
+                relation_name(relation_type),
+                tail,
+                DEFAULT_WEIGHT if weight is None else float(weight),
+                text or template(relation_type).format(head, tail),
+                source or "",
+            )
+
+
+def _strongest_first(rows: Iterable[Row]) -> Iterable[Fact]:
+    """Each triple once, from its strongest source. Ties are broken here, as the engines collate differently."""
+    facts: dict[tuple[str, str, str], Fact] = {}
+    for fact in sorted(_facts(rows), key=lambda fact: (-fact.weight, fact.triple, fact.source, fact.text)):
+        facts.setdefault(fact.triple, fact)
+    return facts.values()

@@ -1,0 +1,34 @@
+"""Which device to compute on, and in which precision."""
+
+from dataclasses import dataclass
+
+import torch
+
+from kgvqa.errors import InputError, first_line
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+
+def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
+    """By default a GPU if there is one, and bf16 only where it is native: emulated, it is far slower than fp32."""
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        chosen = torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"Cannot use device {device!r} ({first_line(error)}). Try --device cpu.") from error
+    bf16 = _has_native_bf16(chosen) if precision == "auto" else precision == "bf16"
+    return Hardware(chosen, torch.bfloat16 if bf16 else torch.float32)
+
+
+def _has_native_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,1 @@
+"""One reader a format, and the writing of what it reads."""

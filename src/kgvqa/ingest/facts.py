@@ -1,0 +1,112 @@
+"""A table of facts: read for `ingest facts`, and written for `export facts`."""
+
+import gzip
+import math
+import re
+from dataclasses import fields
+from functools import cache
+from operator import attrgetter
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgvqa.errors import InputError
+from kgvqa.files import replacing
+from kgvqa.graph import Fact, Graph
+from kgvqa.graph.loading import FACTS
+from kgvqa.graph.relations import check_relation
+from kgvqa.graph.schema import DEFAULT_WEIGHT
+from kgvqa.progress import progress
+from kgvqa.tables import read_table, write_table
+from kgvqa.text import concept_name
+
+HEADINGS = {
+    "head": ["head", "subject", "start"],
+    "relation": ["relation", "predicate", "rel", "relationship"],
+    "tail": ["tail", "object", "end"],
+    "weight": ["weight", "score", "confidence"],
+    "text": ["text", "sentence"],
+    "source": ["source"],
+}
+MAX_NAME_LENGTH = 1000  # Neo4j indexes keys of up to about 8 kB.
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def read_facts(path: Path, source: str | None = None) -> dict[str, pa.Table]:
+    """The file's facts by source: `source`, else the row's own, else the file's name."""
+    default_source = path.name.removesuffix(".gz").rsplit(".", 1)[0]
+    by_source: dict[str, list[tuple[str, str, str, float, str | None]]] = {}
+    weights, check = _Weights(), cache(check_relation)
+    with progress("Reading facts", None, "rows") as bar:
+        for line, row in read_table(path, HEADINGS, ["head", "relation", "tail"]):
+            try:
+                check(row["relation"])
+                head, tail = _concept(row["head"]), _concept(row["tail"])
+                weight = weights.parse(row.get("weight", ""), line)
+            except InputError as error:
+                raise InputError(f"{path}, line {line}: {error}") from error
+            text = " ".join(row.get("text", "").split()) or None
+            name = source or row.get("source") or default_source
+            by_source.setdefault(name, []).append((head, row["relation"], tail, weight, text))
+            bar.update()
+    weights.check(path)
+    if not by_source:
+        raise InputError(f"{path} has a header and no facts.")
+    return {
+        name: pa.table([list(column) for column in zip(*rows, strict=True)], schema=FACTS)
+        for name, rows in by_source.items()
+    }
+
+
+def _concept(cell: str) -> str:
+    name = concept_name(cell)
+    if not 0 < len(name) <= MAX_NAME_LENGTH or "\0" in name:
+        raise InputError(
+            f"{cell[:40]!r} cannot name a concept. Use 1 to {MAX_NAME_LENGTH} characters of text."
+        )
+    return name
+
+
+class _Weights:
+    """`1,5` has a decimal comma. `1,500` has one only if another row shows that the file uses them."""
+
+    def __init__(self) -> None:
+        self._decimal_commas = False
+        self._doubt: tuple[int, str] | None = None
+
+    def parse(self, cell: str, line: int) -> float:
+        if not cell:
+            return DEFAULT_WEIGHT
+        if not _NUMBER.fullmatch(cell) or not math.isfinite(weight := float(cell.replace(",", "."))):
+            raise InputError(f"the weight {cell[:40]!r} is no number. Write it like 2.5, or leave it empty.")
+        if _MAYBE_THOUSANDS.fullmatch(cell):
+            self._doubt = self._doubt or (line, cell)
+        elif "," in cell:
+            self._decimal_commas = True
+        return weight
+
+    def check(self, path: Path) -> None:
+        if self._doubt and not self._decimal_commas:
+            line, cell = self._doubt
+            raise InputError(
+                f"{path}, line {line}: the weight {cell!r} can be read two ways. "
+                f"Write {cell.replace(',', '.')} or {cell.replace(',', '')}."
+            )
+
+
+def export_facts(graph: Graph, path: Path, source: str | None = None) -> int:
+    """Comma-separated if the name says `.csv`, else tab-separated; gzipped if it ends in `.gz`."""
+    if source is not None and source not in graph.summary().sources:
+        raise InputError(f"The graph has no source {source!r}. `kgvqa info` lists its sources.")
+    name, columns = path.name.lower(), [field.name for field in fields(Fact)]
+    separator = "," if name.removesuffix(".gz").endswith(".csv") else "\t"
+    opener = gzip.open if name.endswith(".gz") else open
+    with (
+        replacing(path) as scratch,
+        opener(scratch, "wt", encoding="utf-8", newline="") as stream,
+        progress("Exporting", None, "facts") as bar,
+    ):
+        bar.iterable = map(attrgetter(*columns), graph.assertions(source))
+        return write_table(stream, columns, bar, separator)

@@ -1,0 +1,1 @@
+"""The networks. They see tensors only: no file, no graph."""

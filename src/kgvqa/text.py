@@ -1,0 +1,88 @@
+"""The one normaliser: concept names, image keys, words and their singular forms."""
+
+import re
+import unicodedata
+
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"})
+
+_COCO_NAME = re.compile(r"COCO_[a-z-]+\d{4}_(\d+)|(\d{12})", re.IGNORECASE | re.ASCII)
+_POSSESSIVE = re.compile(r"['\u2019]s\b")
+_SILENT_MARKS = re.compile(r"['\u2019.]")
+_WORD = re.compile(r"[^\W_]+")
+_ALIAS_SEPARATOR = re.compile(r",|/| or ")
+_PLURAL_ENDINGS = [
+    (re.compile(plural + "$"), singular)
+    for plural, singular in {
+        "people": "person",
+        "children": "child",
+        "men": "man",
+        "feet": "foot",
+        "teeth": "tooth",
+        "geese": "goose",
+        "^mice": "mouse",
+        "^oxen": "ox",
+        "(cact|fung|octop)i": r"\1us",
+        "(kni|wi|li)ves": r"\1fe",
+        "(l|ea|oa|ar|oo|ie)ves": r"\1f",
+        "(..[^aeiou]|fl|fr|sk)ies": r"\1y",
+        "(ss|ch|sh|bus|gas|lens|[ou]x|to)es": r"\1",
+        "(.[^s])s": r"\1",
+        "([sxzo])es": r"\1",
+    }.items()
+]
+# Without its last letter each of these is another thing.
+_NOT_PLURALS = frozenset({"shorts", "pants", "jeans", "blinds", "goggles", "tongs", "news", "does", "his"})
+
+
+def concept_name(phrase: str) -> str:
+    """`Ice_Cream ` is `ice cream`. Punctuation stays, so that `u.s.a.` and `c++` are themselves."""
+    return " ".join(unicodedata.normalize("NFC", phrase).lower().replace("_", " ").split())
+
+
+def identifier(value: object) -> str | None:
+    """An id from JSON, where tools that pass it through a table turn 7 into "7" or 7.0. None if it is no id."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return (str(value).strip() or None) if type(value) in (int, str) else None
+
+
+def image_key(name: str | int) -> str:
+    """`136`, `000000000136.jpg` and `val2014/COCO_val2014_000000000136.jpg` are one image; `a/1` is not `b/1`."""
+    path = unicodedata.normalize("NFC", str(name)).strip().replace("\\", "/").removeprefix("./")
+    stem, dot, suffix = path.rpartition(".")
+    if dot + suffix.lower() in PHOTO_SUFFIXES:
+        path = stem
+    if coco := _COCO_NAME.fullmatch(path.rpartition("/")[2]):
+        path = coco[1] or coco[2]
+    return (path.lstrip("0") or "0") if path.isdecimal() else path
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words without punctuation, split on hyphens and slashes too."""
+    return _WORD.findall(_SILENT_MARKS.sub("", _POSSESSIVE.sub(" s", concept_name(text))))
+
+
+def singulars(phrase: str) -> list[str]:
+    """What the phrase could be the plural of, the likeliest first: `cookies` gives `cooky` and `cookie`.
+
+    Callers look these up among real labels or concepts. A lemmatiser picks one form, and often the verb's:
+    `leave` for `leaves`, `build` for `building`.
+    """
+    start, space, last = phrase.rpartition(" ")
+    if last in _NOT_PLURALS:
+        return []
+    return [start + space + ending.sub(to, last) for ending, to in _PLURAL_ENDINGS if ending.search(last)]
+
+
+def aliases(label: str) -> list[str]:
+    """`television,tv`, `tv or monitor` and `museum/indoor` each hold two names."""
+    return [alias for part in _ALIAS_SEPARATOR.split(concept_name(label)) if (alias := part.strip())]
+
+
+def concept_candidates(label: str) -> list[str]:
+    """The concept names that a label may stand for, the most literal first."""
+    candidates = [concept_name(label)]
+    for alias in aliases(label):
+        plain = " ".join(words(alias))
+        candidates += [alias, plain, *singulars(plain)]
+    return list(dict.fromkeys(filter(None, candidates)))

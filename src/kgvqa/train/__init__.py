@@ -1,0 +1,1 @@
+"""Presets, batches, the one training loop, runs on disk, and metrics."""

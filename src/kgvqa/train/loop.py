@@ -1,0 +1,171 @@
+"""The one training loop, for any model that maps Inputs to Outputs."""
+
+import json
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from kgvqa.errors import InputError
+from kgvqa.files import replacing
+from kgvqa.hardware import Hardware
+from kgvqa.models.interface import Outputs
+from kgvqa.progress import note, progress
+from kgvqa.train.examples import Batcher, Example
+from kgvqa.train.presets import Recipe
+from kgvqa.train.scoring import accuracies, percent
+
+WARM_UP_SHARE = 0.05
+PREDICTION_BATCH = 128
+
+
+@dataclass(frozen=True)
+class Epoch:
+    epoch: int
+    loss: float
+    learning_rate: float
+    held_out_accuracy: float | None
+    seconds: float
+
+
+def learning_rate(recipe: Recipe, step: int, steps_an_epoch: int) -> float:
+    if recipe.schedule == "paper":  # Up over four epochs; after the tenth, down by 0.2 every two.
+        epoch = step // steps_an_epoch + 1
+        return recipe.learning_rate * min(epoch / 4, 1) * 0.2 ** max(0, (epoch - 9) // 2)
+    done = (step + 0.5) / (recipe.epochs * steps_an_epoch)
+    return recipe.learning_rate * min(done / WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
+
+
+def answer_loss(logits: Tensor, targets: Tensor, kind: str) -> Tensor:
+    """Summed over answers and averaged over questions."""
+    if kind == "bce":
+        return functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="sum") / len(
+            logits
+        )
+    return functional.cross_entropy(logits.float(), targets)
+
+
+def confidences(logits: Tensor, kind: str) -> Tensor:
+    return logits.float().sigmoid() if kind == "bce" else logits.float().softmax(-1)
+
+
+@torch.no_grad()
+def infer(
+    model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware
+) -> Iterator[Outputs]:
+    model.eval()
+    with progress("Answering", len(examples), "questions") as bar:
+        for start in range(0, len(examples), PREDICTION_BATCH):
+            batch = examples[start : start + PREDICTION_BATCH]
+            with hardware.autocast():
+                outputs = model(batcher.inputs(batch).to(hardware.device))
+            bar.update(len(batch))
+            yield outputs
+
+
+def best_answers(
+    model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware
+) -> list[str]:
+    batches = infer(model, batcher, examples, hardware)
+    return [
+        batcher.vocabulary.answers[best] for outputs in batches for best in outputs.logits.argmax(1).tolist()
+    ]
+
+
+def best_epoch(history: Sequence[Epoch]) -> Epoch:
+    """Of equals the latest, and so the last where nothing was held out."""
+    return max(history, key=lambda epoch: (epoch.held_out_accuracy or 0, epoch.epoch))
+
+
+class Trainer:
+    """It saves after each epoch, and seeds each epoch afresh, so a resumed run ends with the same weights."""
+
+    def __init__(
+        self, model: nn.Module, batcher: Batcher, recipe: Recipe, hardware: Hardware, seed: int, folder: Path
+    ) -> None:
+        self._model = model.to(hardware.device)
+        self._batcher, self._recipe, self._hardware, self._seed = batcher, recipe, hardware, seed
+        self._checkpoint, self._log = folder / "checkpoint.safetensors", folder / "metrics.jsonl"
+        self._optimizer = torch.optim.AdamW(
+            model.parameters(), betas=(0.9, 0.98), eps=1e-9, weight_decay=recipe.weight_decay, fused=True
+        )
+        self._history: list[Epoch] = []
+        self._best_weights: dict[str, Tensor] = {}
+
+    def fit(self, examples: Sequence[Example], held_out: Sequence[Example]) -> list[Epoch]:
+        """Leaves the model with the weights of its best epoch."""
+        if self._checkpoint.exists():
+            self._restore()
+            note(f"Resuming after epoch {len(self._history)}.")
+        for number in range(len(self._history) + 1, self._recipe.epochs + 1):
+            started = time.monotonic()
+            loss = self._train_epoch(number, examples)
+            accuracy = None
+            if held_out:
+                answers = best_answers(self._model, self._batcher, held_out, self._hardware)
+                accuracy = percent(accuracies([example.question for example in held_out], answers))
+            rate = self._optimizer.param_groups[0]["lr"]
+            epoch = Epoch(number, round(loss, 4), rate, accuracy, round(time.monotonic() - started, 1))
+            self._history.append(epoch)
+            if best_epoch(self._history) is epoch:
+                self._best_weights = {
+                    name: value.cpu().clone() for name, value in self._model.state_dict().items()
+                }
+            self._save()
+            held = "" if accuracy is None else f", held-out accuracy {accuracy:.2f}"
+            note(f"Epoch {number}/{self._recipe.epochs}: loss {loss:.3f}{held}, {epoch.seconds:.0f} s")
+        self._model.load_state_dict(self._best_weights)
+        return self._history
+
+    def _train_epoch(self, number: int, examples: Sequence[Example]) -> float:
+        torch.manual_seed(self._seed * 10_007 + number)
+        batches = torch.randperm(len(examples)).split(self._recipe.batch_size)
+        device = self._hardware.device
+        total = torch.zeros((), device=device)
+        self._model.train()
+        with progress(f"Epoch {number}", len(examples), "questions") as bar:
+            for step, indices in enumerate(batches, (number - 1) * len(batches)):
+                batch = [examples[index] for index in indices.tolist()]
+                self._optimizer.param_groups[0]["lr"] = learning_rate(self._recipe, step, len(batches))
+                with self._hardware.autocast():
+                    logits = self._model(self._batcher.inputs(batch).to(device)).logits
+                loss = answer_loss(logits, self._batcher.targets(batch).to(device), self._recipe.loss)
+                loss.backward()
+                self._optimizer.step()
+                self._optimizer.zero_grad()
+                total += loss.detach() * len(batch)
+                bar.update(len(batch))
+        if not total.isfinite():
+            raise InputError(f"Training diverged in epoch {number}. Try a lower --learning-rate.")
+        return total.item() / len(examples)
+
+    def _save(self) -> None:
+        groups = {"model": self._model.state_dict(), "best": self._best_weights}
+        groups |= {str(index): state for index, state in self._optimizer.state_dict()["state"].items()}
+        tensors = {
+            f"{group}/{name}": value.cpu() for group in groups for name, value in groups[group].items()
+        }
+        history = [asdict(epoch) for epoch in self._history]
+        with replacing(self._log) as scratch:
+            scratch.write_text("".join(json.dumps(epoch) + "\n" for epoch in history))
+        with replacing(self._checkpoint) as scratch:
+            save_file(tensors, scratch, {"history": json.dumps(history)})
+
+    def _restore(self) -> None:
+        groups: dict[str, dict[str, Tensor]] = {}
+        with safe_open(self._checkpoint, "pt") as stored:
+            self._history = [Epoch(**epoch) for epoch in json.loads(stored.metadata()["history"])]
+            for key in stored.keys():  # noqa: SIM118 (it is no dict)
+                group, _, name = key.partition("/")
+                groups.setdefault(group, {})[name] = stored.get_tensor(key).clone()
+        self._model.load_state_dict(groups.pop("model"))
+        self._best_weights = groups.pop("best")
+        state = {int(index): tensors for index, tensors in groups.items()}
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})

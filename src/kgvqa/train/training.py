@@ -1,0 +1,155 @@
+"""From splits in the workspace to a finished run."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import torch
+
+from kgvqa.errors import InputError
+from kgvqa.files import read_json, remove_folder, write_json
+from kgvqa.graph import GraphAddress
+from kgvqa.hardware import Hardware
+from kgvqa.progress import note
+from kgvqa.train.evaluation import Evaluation, evaluate_examples
+from kgvqa.train.examples import Example, gather_examples, with_photos
+from kgvqa.train.loop import Epoch, Trainer, best_epoch
+from kgvqa.train.runs import Run, RunSettings, build_model, require_same_extractor, require_unseen
+from kgvqa.train.scoring import require_answers
+from kgvqa.train.vocabulary import SPECIAL_WORDS, Vocabulary, best_answers_by_opening
+from kgvqa.train.word_vectors import word_vectors
+from kgvqa.workspace import Workspace
+from kgvqa.workspace.regions import Extractor
+from kgvqa.workspace.split import Split
+
+
+@dataclass(frozen=True)
+class TrainingReport:
+    run: str
+    trained_on: int
+    held_out: int
+    answers: int
+    best_epoch: int
+    history: list[Epoch]
+    val: Evaluation | None
+
+
+def train(
+    workspace: Workspace,
+    address: GraphAddress,
+    name: str,
+    settings: RunSettings,
+    hardware: Hardware,
+    *,
+    val: str | None = None,
+    overwrite: bool = False,
+    only_with_photos: bool = False,
+) -> TrainingReport:
+    """Work goes on in a folder apart, so an earlier run of this name stays whole until the new one is."""
+    extractor = workspace.collection(workspace.split(settings.train[0]).collection).extractor
+
+    def prepare(split_name: str) -> tuple[Split, list[Example]]:
+        split = workspace.split(split_name)
+        require_answers(split)
+        collection = workspace.collection(split.collection)
+        require_same_extractor(extractor, collection.extractor, f"collection {collection.name!r}")
+        split = with_photos(split, collection, drop_others=only_with_photos)
+        return split, gather_examples(
+            split, collection, address, settings.retrieval, settings.knowledge, settings.seed
+        )
+
+    with workspace.writing("run", name):
+        if name in workspace.run_names() and not overwrite:
+            raise InputError(f"Run {name!r} exists. Use another name, or add --overwrite.")
+        examples = [example for split_name in settings.train for example in prepare(split_name)[1]]
+        trained_on = {example.question.identity for example in examples}
+        validation = prepare(val) if val else None
+        if validation:
+            require_unseen(validation[0], trained_on)
+
+        folder = workspace.unfinished_run_folder(name)
+        _begin(folder, _fingerprint(settings, extractor, examples), overwrite)
+        fitted, held_out = hold_out(examples, settings.recipe.held_out)
+        run = _untrained_run(folder, settings, extractor, fitted, examples)
+        trainer = Trainer(run.model, run.batcher, settings.recipe, hardware, settings.seed, folder)
+        history = trainer.fit(fitted, held_out)
+        run.save(trained_on)
+        run = replace(run, folder=_finish(folder, workspace.run_folder(name)))
+
+        report = TrainingReport(
+            run=name,
+            trained_on=len(fitted),
+            held_out=len(held_out),
+            answers=len(run.vocabulary.answers),
+            best_epoch=best_epoch(history).epoch,
+            history=history,
+            val=evaluate_examples(run, *validation, hardware) if validation else None,
+        )
+        write_json(run.folder / "report.json", asdict(report))
+        return report
+
+
+def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
+    """By photo, and the same for every seed and model, so that runs can be compared on it."""
+    images = sorted(
+        {each.question.image for each in examples}, key=lambda key: hashlib.sha256(key.encode()).digest()
+    )
+    held = set(images[: int(share * len(images))])
+    return (
+        [each for each in examples if each.question.image not in held],
+        [each for each in examples if each.question.image in held],
+    )
+
+
+def _untrained_run(
+    folder: Path, settings: RunSettings, extractor: Extractor, fitted: list[Example], examples: list[Example]
+) -> Run:
+    recipe, questions = settings.recipe, [example.question for example in fitted]
+    texts = [question.text for question in questions] + [fact.text for each in fitted for fact in each.facts]
+    vocabulary = Vocabulary.build(
+        texts, questions, max_answers=recipe.max_answers, min_credit=recipe.min_answer_credit
+    )
+    ceiling = vocabulary.ceiling(questions)
+    note(
+        f"Training on {len(fitted):,} questions. Its {len(vocabulary.answers):,} answers could score {ceiling} there."
+    )
+    vectors = word_vectors(vocabulary.words[len(SPECIAL_WORDS) :], settings.word_vectors)
+    vectors = torch.cat([vectors.new_zeros(len(SPECIAL_WORDS), vectors.shape[1]), vectors])
+    torch.manual_seed(settings.seed)
+    model = build_model(settings, extractor, vocabulary, vectors)
+    baseline = best_answers_by_opening([example.question for example in examples])
+    return Run(folder, settings, extractor, vocabulary, baseline, model)
+
+
+def _fingerprint(settings: RunSettings, extractor: Extractor, examples: Sequence[Example]) -> dict[str, str]:
+    data = hashlib.sha256(json.dumps(asdict(extractor)).encode())
+    for example in examples:
+        data.update(repr((example.question, [fact.text for fact in example.facts])).encode())
+    return {"settings": json.dumps(asdict(settings)), "questions, detector or facts": data.hexdigest()}
+
+
+def _begin(folder: Path, fingerprint: dict[str, str], overwrite: bool) -> None:
+    """Keep an interrupted attempt only if going on from it gives what a fresh start would."""
+    path = folder / "attempt.json"
+    earlier = read_json(path) if path.exists() else {}
+    changed = [what for what in fingerprint if earlier.get(what) != fingerprint[what]]
+    if changed and folder.exists():
+        if earlier and not overwrite and (folder / "checkpoint.safetensors").exists():
+            raise InputError(
+                f"An unfinished run {folder.name!r} has other {changed[0]}. Repeat its command to resume it, "
+                "or add --overwrite to start again."
+            )
+        remove_folder(folder)
+    write_json(path, fingerprint)
+
+
+def _finish(unfinished: Path, folder: Path) -> Path:
+    folder.parent.mkdir(exist_ok=True)
+    if folder.exists():
+        remove_folder(folder)
+    unfinished.rename(folder)
+    for leftover in ("checkpoint.safetensors", "attempt.json"):
+        (folder / leftover).unlink()
+    return folder

@@ -1,0 +1,84 @@
+"""The words that a model reads and the answers that it can give, both taken from its training data."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from kgvqa.errors import InputError
+from kgvqa.text import words
+from kgvqa.train.scoring import percent
+from kgvqa.train.vqa_accuracy import agreement, normalise_answer
+from kgvqa.workspace.split import Question
+
+SPECIAL_WORDS = ["<padding>", "<unknown>"]
+UNKNOWN = 1
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    words: list[str]
+    answers: list[
+        str
+    ]  # Each as annotators most often spelled it, since the metric does not always normalise.
+
+    @classmethod
+    def build(
+        cls, texts: Iterable[str], questions: Sequence[Question], *, max_answers: int, min_credit: float
+    ) -> "Vocabulary":
+        """Answers are ranked by the credit that always giving them would earn on `questions`."""
+        credit = _total_credit(questions)
+        ranked = sorted(credit, key=lambda answer: (-credit[answer], answer))[:max_answers]
+        spellings: dict[str, str] = {}
+        for spelling, _ in Counter(
+            answer.strip() for each in questions for answer in each.answers
+        ).most_common():
+            spellings.setdefault(normalise_answer(spelling), spelling)
+        answers = [spellings[answer] for answer in ranked if credit[answer] >= min_credit]
+        if len(answers) < 2:
+            raise InputError("The training questions have fewer than two usable answers. Add more questions.")
+        return cls(SPECIAL_WORDS + sorted({word for text in set(texts) for word in words(text)}), answers)
+
+    @cached_property
+    def _word_ids(self) -> dict[str, int]:
+        return {word: id_ for id_, word in enumerate(self.words)}
+
+    @cached_property
+    def _answer_ids(self) -> dict[str, int]:
+        return {normalise_answer(answer): id_ for id_, answer in enumerate(self.answers)}
+
+    def encode(self, text: str, limit: int) -> list[int]:
+        return [self._word_ids.get(word, UNKNOWN) for word in words(text)[:limit]]
+
+    def targets(self, question: Question) -> dict[int, float]:
+        credits = _credits(question).items()
+        return {self._answer_ids[answer]: credit for answer, credit in credits if answer in self._answer_ids}
+
+    def ceiling(self, questions: Iterable[Question]) -> float:
+        return percent(max(self.targets(question).values(), default=0) for question in questions)
+
+
+def _credits(question: Question) -> dict[str, float]:
+    counts = Counter(map(normalise_answer, question.answers))
+    return {answer: agreement(count, len(question.answers)) for answer, count in counts.items() if answer}
+
+
+def _total_credit(questions: Iterable[Question]) -> dict[str, float]:
+    total: dict[str, float] = defaultdict(float)
+    for question in questions:
+        for answer, credit in _credits(question).items():
+            total[answer] += credit
+    return {answer: round(credit, 6) for answer, credit in total.items()}
+
+
+def opening(question: Question) -> str:
+    return " ".join(words(question.text)[:2])
+
+
+def best_answers_by_opening(questions: Sequence[Question]) -> dict[str, str]:
+    """The baseline that sees no photo: the best answer for a question's first two words, or under "" for any."""
+    groups = defaultdict(list, {"": list(questions)})
+    for question in questions:
+        groups[opening(question)].append(question)
+    credits = {start: _total_credit(group) for start, group in groups.items()}
+    return {start: max(sorted(credit), key=credit.__getitem__) for start, credit in credits.items() if credit}

@@ -1,0 +1,121 @@
+"""Open-vocabulary detection with OWL-ViT.
+
+Shapes: B photos, P patches (each proposes one box), V names, D the feature size, E the text embedding size.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+from transformers import AutoModelForZeroShotObjectDetection
+from transformers.image_transforms import center_to_corners_format
+from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
+
+from kgvqa.errors import InputError
+from kgvqa.files import replacing
+from kgvqa.hardware import Hardware
+from kgvqa.hub import load_pretrained
+from kgvqa.text import aliases
+from kgvqa.vision.settings import DetectorSettings
+from kgvqa.workspace.regions import Extractor, Regions
+
+PROMPT = "a photo of a {}"
+MAX_OVERLAP = 0.6  # Two boxes whose intersection over union is greater are one region.
+NAMES_A_BATCH = 256
+
+
+class Detector:
+    """Unlike the stock pipeline, it encodes the vocabulary once and not for each photo."""
+
+    def __init__(self, settings: DetectorSettings, cache: Path, hardware: Hardware) -> None:
+        self._cache = cache
+        self._device, self._dtype = hardware.device, hardware.dtype
+        self._model, self._tokenizer = load_pretrained(AutoModelForZeroShotObjectDetection, settings.model)
+        if self._model.config.model_type != "owlvit":
+            raise InputError(f"{settings.model} is no OWL-ViT model. Try {DetectorSettings.model}.")
+        vision = self._model.config.vision_config
+        if settings.input_size % vision.patch_size:
+            raise InputError(f"--input-size must be a multiple of {vision.patch_size} for {settings.model}.")
+        # Any fine-tuning changes this layer, and hashing all the weights would slow every start.
+        head = self._model.class_head.dense0.weight.numpy().tobytes()
+        self.extractor = Extractor(
+            **vars(settings),
+            weights_digest=hashlib.sha256(head).hexdigest()[:16],
+            feature_size=vision.hidden_size,
+        )
+        # The heads stay in fp32: they cost little, and bf16 would tie scores and shift boxes.
+        self._model.to(self._device)
+        self._model.owlvit.vision_model.to(self._dtype)
+        self._model.layer_norm.to(self._dtype)
+
+    @cached_property
+    def _name_embeddings(self) -> Tensor:  # (V, E)
+        prompts = [PROMPT.format((aliases(name) or [name])[0]) for name in self.extractor.vocabulary]
+        key = hashlib.sha256(json.dumps([self.extractor.weights_digest, prompts]).encode()).hexdigest()
+        path = self._cache / f"vocabulary-{key[:24]}.npy"
+        if not path.exists():
+            batches = [prompts[at : at + NAMES_A_BATCH] for at in range(0, len(prompts), NAMES_A_BATCH)]
+            embeddings = torch.cat([self._embed(batch) for batch in batches])
+            with replacing(path) as scratch, scratch.open("wb") as stream:
+                np.save(stream, embeddings.cpu().numpy())
+        return torch.from_numpy(np.load(path)).to(self._device)
+
+    def _embed(self, prompts: list[str]) -> Tensor:
+        tokens = self._tokenizer(prompts, padding=True, truncation=True, return_tensors="pt").to(self._device)
+        clip = self._model.owlvit
+        embeddings: Tensor = clip.text_projection(clip.text_model(**tokens).pooler_output)
+        return embeddings
+
+    def _pixels(self, photos: Sequence[Image.Image]) -> Tensor:
+        size = (self.extractor.input_size,) * 2
+        resized = np.stack([np.asarray(photo.resize(size, Image.Resampling.BICUBIC)) for photo in photos])
+        pixels = torch.from_numpy(resized).to(self._device) / 255
+        pixels = (pixels - pixels.new_tensor(OPENAI_CLIP_MEAN)) / pixels.new_tensor(OPENAI_CLIP_STD)
+        return pixels.permute(0, 3, 1, 2).to(self._dtype)
+
+    @torch.inference_mode()
+    def detect(self, photos: Sequence[Image.Image]) -> list[Regions]:
+        grid = self._model.image_embedder(self._pixels(photos), interpolate_pos_encoding=True)[0].float()
+        features = grid.flatten(1, 2)  # (B, P, D)
+        logits = self._model.class_predictor(features, self._name_embeddings[None])[0]  # (B, P, V)
+        best_logits, best_names = logits.max(-1)
+        centres = self._model.box_predictor(features, grid, interpolate_pos_encoding=True)
+        boxes = center_to_corners_format(centres).clamp(0, 1).cpu().numpy()
+        scores, names = best_logits.sigmoid().cpu().numpy(), best_names.cpu().numpy()
+        half_features = features.half().cpu().numpy()
+        found = []
+        for index, photo in enumerate(photos):
+            kept = distinct_boxes(boxes[index], scores[index], self.extractor.regions)
+            found.append(
+                Regions(
+                    *photo.size,
+                    boxes=boxes[index, kept] * np.array(photo.size * 2, np.float32),
+                    labels=[self.extractor.vocabulary[name] for name in names[index, kept]],
+                    scores=scores[index, kept],
+                    features=half_features[index, kept],
+                )
+            )
+        return found
+
+
+def distinct_boxes(boxes: NDArray[np.float32], scores: NDArray[np.float32], limit: int) -> list[int]:
+    """Greedy non-maximum suppression, whatever the labels: one thing gets one region."""
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    waiting = np.argsort(-scores, kind="stable")
+    kept: list[int] = []
+    while len(waiting) and len(kept) < limit:
+        best, waiting = waiting[0], waiting[1:]
+        kept.append(int(best))
+        sides = np.minimum(boxes[best, 2:], boxes[waiting, 2:]) - np.maximum(
+            boxes[best, :2], boxes[waiting, :2]
+        )
+        shared = sides.clip(0).prod(1)
+        waiting = waiting[shared <= MAX_OVERLAP * (areas[best] + areas[waiting] - shared)]
+    return kept
