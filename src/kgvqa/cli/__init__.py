@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from kgvqa.cli import graph_commands, ingest_commands, model_commands, workspace_commands
+from kgvqa.cli import demo_command, graph_commands, ingest_commands, model_commands, workspace_commands
 from kgvqa.cli.context import Context
 from kgvqa.errors import KgvqaError
 
@@ -50,6 +50,6 @@ def main(ctx: click.Context, workspace: Path, graph: str | None) -> None:
     ctx.obj = Context(workspace, graph)
 
 
-for module in (graph_commands, ingest_commands, model_commands, workspace_commands):
+for module in (demo_command, graph_commands, ingest_commands, model_commands, workspace_commands):
     for command in module.COMMANDS:
         main.add_command(command)

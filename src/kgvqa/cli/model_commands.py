@@ -212,19 +212,4 @@ def ask(context: Context, photo: str, question: str, run: str, hardware: "Hardwa
         print_answer(answer)
 
 
-@click.command()
-@click.option(
-    "--folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="kgvqa-demo",
-    help="The demo's own workspace. Yours, and any Neo4j, stay untouched.",
-)
-@hardware_options
-def demo(folder: Path, hardware: "Hardware") -> None:
-    """The whole job on a built-in sample."""
-    from kgvqa.cli.tour import give_tour
-
-    give_tour(folder, hardware)
-
-
-COMMANDS = [train, evaluate, predict, score, ask, demo]
+COMMANDS = [train, evaluate, predict, score, ask]
