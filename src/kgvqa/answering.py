@@ -1,6 +1,6 @@
 """One question about one photo, answered with its evidence."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,13 +39,14 @@ class DetectedObject:
 
 
 @dataclass(frozen=True, slots=True)
-class AttendedFact(Fact):
-    attention: float
+class Evidence(Fact):
+    effect: float  # How far the answer's confidence falls without this fact; below 0 if it speaks against it.
+    attention: float  # Its share in the pooling, where each word has already drawn on the other facts.
 
 
 @dataclass(frozen=True)
 class Answer:
-    """Confidence, attention and the knowledge share run from 0 to 1."""
+    """Confidence, attention and the knowledge share run from 0 to 1. The facts that mattered most come first."""
 
     answer: str
     confidence: float
@@ -53,7 +54,7 @@ class Answer:
     objects: list[DetectedObject]
     explicit: list[str]
     implicit: list[str]
-    facts: list[AttendedFact]
+    facts: list[Evidence]
     knowledge_share: float
 
 
@@ -105,35 +106,40 @@ class Answerer:
         found = self._retrieve(question, regions)
         example = Example(Question("", "", question, []), lambda: regions.features, found.facts)
         (outputs,) = infer(run.model, run.batcher, [example], self._hardware)
-
-        confidence = confidences(outputs.logits[0], run.settings.recipe.loss)
+        confidence = confidences(outputs.logits[0], run.settings.recipe.loss).tolist()
         ranked = outputs.logits[0].argsort(descending=True, stable=True)[: 1 + ALTERNATIVES].tolist()
-        best, *others = (
-            Alternative(run.vocabulary.answers[at], round(confidence[at].item(), 4)) for at in ranked
-        )
-        # A model's input has at least one slot, which may be padding: hence zips that are not strict.
-        objects = [
-            DetectedObject(label, round(score, 4), [round(edge, 1) for edge in box], round(attention, 4))
-            for label, score, box, attention in zip(
-                regions.labels,
-                regions.scores.tolist(),
-                regions.boxes.tolist(),
-                outputs.region_attention[0].tolist(),
-                strict=False,
-            )
-            if score >= run.extractor.min_score
-        ]
+        best, *others = (Alternative(run.vocabulary.answers[at], round(confidence[at], 4)) for at in ranked)
+        effects = [confidence[ranked[0]] - without for without in self._without_each_fact(example, ranked[0])]
+        attention = outputs.fact_attention[0].tolist()
         facts = [
-            AttendedFact(*fact.triple, fact.weight, fact.text, fact.source, round(attention, 4))
-            for fact, attention in zip(found.facts, outputs.fact_attention[0].tolist(), strict=False)
+            Evidence(**asdict(fact), effect=round(effects[at], 4), attention=round(attention[at], 4))
+            for at, fact in enumerate(found.facts)
         ]
         return Answer(
             answer=best.answer,
             confidence=best.confidence,
             alternatives=others,
-            objects=objects,
+            objects=_objects(regions, outputs.region_attention[0].tolist(), run.extractor.min_score),
             explicit=found.explicit,
             implicit=found.implicit,
-            facts=sorted(facts, key=lambda fact: -fact.attention),
+            facts=sorted(facts, key=lambda fact: -fact.effect),
             knowledge_share=round(outputs.knowledge_share.item(), 4),
         )
+
+    def _without_each_fact(self, example: Example, answer: int) -> list[float]:
+        run = self._run
+        reduced = [replace(example, facts=[f for f in example.facts if f != left_out]) for left_out in example.facts]
+        return [
+            confidence
+            for outputs in infer(run.model, run.batcher, reduced, self._hardware)
+            for confidence in confidences(outputs.logits, run.settings.recipe.loss)[:, answer].tolist()
+        ]
+
+
+def _objects(regions: Regions, attention: list[float], min_score: float) -> list[DetectedObject]:
+    boxes = [[round(edge, 1) for edge in box] for box in regions.boxes.tolist()]
+    return [
+        DetectedObject(regions.labels[at], round(score, 4), boxes[at], round(attention[at], 4))
+        for at, score in enumerate(regions.scores.tolist())
+        if score >= min_score
+    ]

@@ -70,8 +70,7 @@ def _find_header(
 def _split(path: Path, lines: Iterable[str], separator: str, above: int) -> Iterator[tuple[int, list[str]]]:
     # Most tab-separated files know no quoting, and a quote that opens a cell must not swallow the next rows.
     tabs = separator == "\t"
-    quoting = csv.QUOTE_NONE if tabs else csv.QUOTE_MINIMAL
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines, delimiter=separator, quotechar=None if tabs else '"', skipinitialspace=True, strict=True)
     line = above + 1
     try:
         for cells in reader:
@@ -90,15 +89,11 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def write_table(
-    stream: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]], separator: str
-) -> int:
+def write_table(stream: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]], separator: str) -> int:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table` removes."""
     writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
     count = -1
     for row in chain([columns], rows):
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row
-        )
+        writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)
         count += 1
     return count

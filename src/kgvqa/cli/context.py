@@ -50,14 +50,10 @@ def hardware_options(command: Command) -> Command:
 def retrieval_options(command: Command) -> Command:
     """Hands the command a `retrieval`."""
 
-    @click.option(
-        "--retriever", type=click.Choice(["paper"]), default="paper", expose_value=False, help="KAN's rule."
-    )
+    @click.option("--retriever", type=click.Choice(["paper"]), default="paper", expose_value=False, help="KAN's rule.")
     @click.option("--objects", type=POSITIVE, help="K: objects for a question.  [default: 5]")
     @click.option("--facts-per-object", type=POSITIVE, help="R: facts for an object.  [default: 2]")
-    @click.option(
-        "--relations", metavar="A,B,...", help="Relations to follow, or `all`.  [default: the paper's 15]"
-    )
+    @click.option("--relations", metavar="A,B,...", help="Relations to follow, or `all`.  [default: the paper's 15]")
     @click.option(
         "--direction",
         type=click.Choice(["both", "out", "in"]),
@@ -69,9 +65,7 @@ def retrieval_options(command: Command) -> Command:
 
         chosen = given(**{name: options.pop(name) for name in ("objects", "facts_per_object", "direction")})
         if relations is not None:
-            chosen["relations"] = (
-                None if relations == "all" else [name.strip() for name in relations.split(",")]
-            )
+            chosen["relations"] = None if relations == "all" else [name.strip() for name in relations.split(",")]
         command(*arguments, retrieval=RetrievalSettings(**chosen), **options)
 
     return with_retrieval

@@ -1,7 +1,7 @@
 """`kgvqa demo`: the real commands, one after another, on the built-in sample."""
 
-import shlex
 from pathlib import Path
+from subprocess import list2cmdline
 
 import click
 
@@ -39,7 +39,7 @@ def demo(ctx: click.Context, folder: Path) -> None:
 
     def run(*arguments: object) -> None:
         name, *rest = line = list(map(str, arguments))
-        click.secho(f"$ kgvqa --workspace {shlex.join([str(folder), *line])}", dim=True)
+        click.secho(f"$ kgvqa --workspace {list2cmdline([str(folder), *line])}", dim=True)
         assert isinstance(root.command, click.Group)
         command = root.command.commands[name]
         with command.make_context(name, rest, parent=root) as step:
@@ -50,7 +50,10 @@ def demo(ctx: click.Context, folder: Path) -> None:
     run("facts", "cat", "--limit", 3)
     _heading("2. Detect objects (the first time, this downloads 610 MB)")
     run("ingest", "images", "demo", photos)
-    run("query", "MATCH (i:Image)-[:DEPICTS]->(c)-[:MadeOf]->(:Concept {name: 'cardboard'}) RETURN i.name, c.name")
+    run(
+        "query",
+        "MATCH (i:Image)-[:DEPICTS]->(c)-[:MadeOf]->(:Concept {name: 'cardboard'}) RETURN i.name, c.name",
+    )
     _heading("3. Retrieve facts for a question")
     run("retrieve", "demo", "coffee.png", "What is the spoon for?")
     _heading("4. Train KAN, briefly")

@@ -23,14 +23,10 @@ TABLE_ROWS = 25
 @click.command()
 @click.argument("concept")
 @click.option("--relation", "relations", multiple=True, help="Only this relation; may be repeated.")
-@click.option(
-    "--limit", type=POSITIVE, help=f"At most so many.  [default: {TABLE_ROWS} on a terminal, else all]"
-)
+@click.option("--limit", type=POSITIVE, help=f"At most so many.  [default: {TABLE_ROWS} on a terminal, else all]")
 @json_option
 @click.pass_obj
-def facts(
-    context: Context, concept: str, relations: tuple[str, ...], limit: int | None, as_json: bool
-) -> None:
+def facts(context: Context, concept: str, relations: tuple[str, ...], limit: int | None, as_json: bool) -> None:
     """A concept's facts, strongest first."""
     candidates = concept_candidates(concept)
     with context.graph.open() as graph:
@@ -53,9 +49,7 @@ def facts(
 @click.argument("cypher")
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-@click.option(
-    "--timeout", type=click.FloatRange(0, 1e6, min_open=True), default=QueryLimits.seconds, help="Seconds."
-)
+@click.option("--timeout", type=click.FloatRange(0, 1e6, min_open=True), default=QueryLimits.seconds, help="Seconds.")
 @click.option("--max-rows", type=POSITIVE, default=QueryLimits.rows, help="A longer result is an error.")
 @click.option("--max-memory", type=POSITIVE, default=QueryLimits.megabytes, help="Megabytes.")
 @click.pass_obj
@@ -65,9 +59,7 @@ def query(
     """Run one read-only Cypher statement."""
     if as_json and as_csv:
         raise InputError("Choose --json or --csv.")
-    result = run_query(
-        context.graph, cypher, QueryLimits(seconds=timeout, rows=max_rows, megabytes=max_memory)
-    )
+    result = run_query(context.graph, cypher, QueryLimits(seconds=timeout, rows=max_rows, megabytes=max_memory))
     if as_json:
         print_json([dict(zip(result.columns, row, strict=True)) for row in result.rows])
     elif as_csv:

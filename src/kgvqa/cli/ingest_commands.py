@@ -53,9 +53,7 @@ def conceptnet(context: Context, file: Path | None, as_json: bool) -> None:
 
 @ingest.command()
 @click.argument("file", type=EXISTING_FILE)
-@click.option(
-    "--source", help="The name to file them under.  [default: the `source` column, else the file's name]"
-)
+@click.option("--source", help="The name to file them under.  [default: the `source` column, else the file's name]")
 @json_option
 @click.pass_obj
 def facts(context: Context, file: Path, source: str | None, as_json: bool) -> None:
@@ -68,9 +66,7 @@ def facts(context: Context, file: Path, source: str | None, as_json: bool) -> No
 @ingest.command()
 @click.argument("collection")
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option(
-    "--detector", "model", help=f"An OWL-ViT hub model or folder.  [default: {DetectorSettings.model}]"
-)
+@click.option("--detector", "model", help=f"An OWL-ViT hub model or folder.  [default: {DetectorSettings.model}]")
 @click.option("--vocabulary", type=EXISTING_FILE, help="The names to look for, one a line.")
 @click.option("--regions", type=POSITIVE, help=f"Regions a photo.  [default: {DetectorSettings.regions}]")
 @click.option(
@@ -88,6 +84,7 @@ def facts(context: Context, file: Path, source: str | None, as_json: bool) -> No
 @click.pass_obj
 def images(
     context: Context,
+    /,
     collection: str,
     folder: Path,
     vocabulary: Path | None,
@@ -110,9 +107,7 @@ def images(
     if as_json:
         print_json(report)
     else:
-        click.echo(
-            f"Collection {collection}: {report.detected:,} photos detected, {report.already_known:,} known."
-        )
+        click.echo(f"Collection {collection}: {report.detected:,} photos detected, {report.already_known:,} known.")
     if report.skipped:
         raise click.ClickException(f"Photos skipped, and named above: {len(report.skipped):,}.")
 
@@ -120,9 +115,7 @@ def images(
 @ingest.command()
 @click.argument("split", metavar="DATASET[/SPLIT]")
 @click.argument("paths", metavar="PATH...", type=EXISTING_FILE, nargs=-1, required=True)
-@click.option(
-    "--images", "collection", metavar="COLLECTION", help="The photos' collection.  [default: DATASET]"
-)
+@click.option("--images", "collection", metavar="COLLECTION", help="The photos' collection.  [default: DATASET]")
 @click.option("--overwrite", is_flag=True, help="Replace a split of this name.")
 @json_option
 @click.pass_obj

@@ -29,9 +29,7 @@ KNOWLEDGE = click.Choice(["graph", "none", "shuffled"])
 
 
 def _print_score(split: str, score: "Score") -> None:
-    click.echo(
-        f"{split}: accuracy {score.accuracy:.2f} on {score.questions:,} questions (metric: {score.metric})"
-    )
+    click.echo(f"{split}: accuracy {score.accuracy:.2f} on {score.questions:,} questions (metric: {score.metric})")
     for title, groups in (("answer type", score.by_answer_type), ("question type", score.by_question_type)):
         if groups:
             click.echo()
@@ -56,13 +54,9 @@ def _print_evaluation(split: str, evaluation: "Evaluation") -> None:
     help="small: a few thousand questions on a CPU. paper: the paper's sizes and schedule. tiny: for trials.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0)
-@click.option(
-    "--knowledge", type=KNOWLEDGE, default="graph", help="none gives MCAN; shuffled, other photos' facts."
-)
+@click.option("--knowledge", type=KNOWLEDGE, default="graph", help="none gives MCAN; shuffled, other photos' facts.")
 @retrieval_options
-@click.option(
-    "--word-vectors", metavar="MODEL|FILE", help="A hub model or a GloVe file.  [default: all-MiniLM-L6-v2]"
-)
+@click.option("--word-vectors", metavar="MODEL|FILE", help="A hub model or a GloVe file.  [default: all-MiniLM-L6-v2]")
 @click.option("--scalar-gate", is_flag=True, help="One gate value a question, in place of one a component.")
 @click.option("--epochs", type=POSITIVE, help="In place of the preset's.")
 @click.option("--batch-size", type=POSITIVE, help="In place of the preset's.")
@@ -75,6 +69,7 @@ def _print_evaluation(split: str, evaluation: "Evaluation") -> None:
 @click.pass_obj
 def train(
     context: Context,
+    /,
     model: str,
     splits: tuple[str, ...],
     val: str | None,
@@ -136,9 +131,7 @@ def train(
 @hardware_options
 @json_option
 @click.pass_obj
-def evaluate(
-    context: Context, name: str, split: str, hardware: "Hardware", as_json: bool, **options: Any
-) -> None:
+def evaluate(context: Context, /, name: str, split: str, hardware: "Hardware", as_json: bool, **options: Any) -> None:
     """A run's accuracy, in all and by type."""
     from kgvqa.train import evaluation
     from kgvqa.train.runs import Run

@@ -59,8 +59,7 @@ def print_answer(answer: "Answer") -> None:
         click.echo("No fact was used.")
         return
     print_list("Looked up", [f"{concept} (in the question)" for concept in answer.explicit] + answer.implicit)
-    click.echo(f"The gate gave the facts {answer.knowledge_share:.0%}, and the photo the rest.\n")
-    rows = (
-        (f"{fact.attention:.0%}", fact.text, " / ".join(fact.triple), fact.source) for fact in answer.facts
-    )
-    print_table(["attention", "fact", "triple", "source"], rows)
+    click.echo(f"The gate gave the facts {answer.knowledge_share:.0%}, and the photo the rest.")
+    click.echo("A fact's effect is how many points of confidence the answer loses without it.\n")
+    rows = ((f"{100 * fact.effect:+.1f}", fact.text, " / ".join(fact.triple), fact.source) for fact in answer.facts)
+    print_table(["effect", "fact", "triple", "source"], rows)

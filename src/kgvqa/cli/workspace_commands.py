@@ -23,9 +23,7 @@ def info(context: Context, as_json: bool) -> None:
     splits = {name: split_summary(workspace.split_path(name)) for name in workspace.split_names()}
     where = {"workspace": str(workspace.folder), "graph": context.graph.server or "embedded"}
     if as_json:
-        print_json(
-            where | vars(held) | {"collections": collections, "splits": splits, "runs": workspace.run_names()}
-        )
+        print_json(where | vars(held) | {"collections": collections, "splits": splits, "runs": workspace.run_names()})
         return
     click.echo(
         f"Graph ({where['graph']}): {held.concepts:,} concepts, {held.facts:,} facts under "
@@ -50,14 +48,10 @@ def sync(context: Context, collections: tuple[str, ...]) -> None:
     workspace = context.workspace
     chosen = [workspace.collection(name) for name in collections or workspace.collection_names()]
     if not chosen:
-        raise InputError(
-            f"Workspace {workspace.folder} has no collection. Make one with `kgvqa ingest images`."
-        )
+        raise InputError(f"Workspace {workspace.folder} has no collection. Make one with `kgvqa ingest images`.")
     with context.graph.open("write") as graph:
         for collection in chosen:
-            click.echo(
-                f"Collection {collection.name}: {sync_collection(graph, collection):,} images written."
-            )
+            click.echo(f"Collection {collection.name}: {sync_collection(graph, collection):,} images written.")
 
 
 @click.group()
@@ -119,9 +113,7 @@ def forget_run(context: Context, name: str) -> None:
     workspace = context.workspace
     with workspace.writing("run", name):
         folders = [
-            each
-            for each in (workspace.run_folder(name), workspace.unfinished_run_folder(name))
-            if each.exists()
+            each for each in (workspace.run_folder(name), workspace.unfinished_run_folder(name)) if each.exists()
         ]
         if not folders:
             workspace.require("run", name, workspace.run_names())

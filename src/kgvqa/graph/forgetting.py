@@ -24,9 +24,7 @@ def forget_source(graph: Graph, source: str) -> int:
 
 def forget_fact(graph: Graph, head: str, relation: str, tail: str, source: str | None = None) -> int:
     """Remove one source's assertion of the triple, or by default every source's."""
-    parameters = {"head": concept_name(head), "tail": concept_name(tail)} | (
-        {"source": source} if source else {}
-    )
+    parameters = {"head": concept_name(head), "tail": concept_name(tail)} | ({"source": source} if source else {})
     removed = 0
     for relation_type in graph.fact_types([relation]):
         match = statements.fact_match(relation_type, one_source=bool(source))
@@ -34,17 +32,13 @@ def forget_fact(graph: Graph, head: str, relation: str, tail: str, source: str |
         graph.engine.delete(match, **parameters)
     if not removed:
         by = f" from source {source!r}" if source else ""
-        raise InputError(
-            f"The graph has no fact ({head}, {relation}, {tail}){by}. See `kgvqa facts {head!r}`."
-        )
+        raise InputError(f"The graph has no fact ({head}, {relation}, {tail}){by}. See `kgvqa facts {head!r}`.")
     graph.engine.delete(statements.ORPHANS_MATCH)
     return removed
 
 
 def forget_images(graph: Graph, collection: str) -> int:
-    count: int = graph.engine.run(statements.counting(statements.COLLECTION_MATCH), collection=collection)[0][
-        0
-    ]
+    count: int = graph.engine.run(statements.counting(statements.COLLECTION_MATCH), collection=collection)[0][0]
     graph.engine.delete(statements.COLLECTION_MATCH, collection=collection)
     graph.engine.delete(statements.ORPHANS_MATCH)
     return count

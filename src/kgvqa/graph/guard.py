@@ -73,9 +73,9 @@ def _check(tokens: list[tuple[str | None, str]], position: int) -> None:
         raise _refusal("give one statement at a time")
     if kind == "word" and text.upper() in _FORBIDDEN:
         is_property = before == "." and at(-2)[0] in ("word", "quoted")
-        is_label = before == ":" and after in ("]", ")", "|", "{")
+        is_name = after in (":", "]", ")", "}", "|", ",") or (before, after) == (":", "{")  # No clause goes on so.
         is_subquery = text.upper() == "CALL" and after in ("{", "(")
-        if not (is_property or is_label or is_subquery or after == ":"):
+        if not (is_property or is_name or is_subquery):
             raise _refusal(f"{text.upper()} is not allowed; if that is a name of yours, put it in backticks")
     if after == "(" and kind in ("word", "quoted") and (before == "." or kind == "quoted"):
         root = 0

@@ -19,9 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 LOCK_WAIT_SECONDS = 600
-LOADING_BUFFER_BYTES = (
-    512 << 20
-)  # COPY spills to disk beyond it; the default is most of the machine's memory.
+LOADING_BUFFER_BYTES = 512 << 20  # COPY spills to disk beyond it; the default is most of the machine's memory.
 EDGES_A_COPY = 2_000_000  # Each further COPY into a table rewrites it, so few and large is quickest.
 
 SCHEMA = [
@@ -138,9 +136,7 @@ def _locked(path: Path, *, write: bool) -> Iterator[None]:
             try:
                 held.enter_context(hold(timeout=LOCK_WAIT_SECONDS))
             except Timeout as error:
-                raise GraphError(
-                    "Another kgvqa command still holds the graph. Try again after it."
-                ) from error
+                raise GraphError("Another kgvqa command still holds the graph. Try again after it.") from error
         yield
 
 

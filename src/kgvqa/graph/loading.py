@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from kgvqa.graph import statements
 from kgvqa.graph.engine import in_batches
-from kgvqa.graph.store import Graph
 from kgvqa.graph.relations import relation_types, template
 from kgvqa.graph.schema import DEPICTS
+from kgvqa.graph.store import Graph
 from kgvqa.progress import progress
 
 # What readers hand over. Names are normalised; a null text is worded from the relation's template.
@@ -23,9 +23,7 @@ FACTS = pa.schema(
         "text": pa.string(),
     }
 )
-_HELD = pa.schema(
-    {"head": pa.string(), "tail": pa.string(), "old_weight": pa.float64(), "old_text": pa.string()}
-)
+_HELD = pa.schema({"head": pa.string(), "tail": pa.string(), "old_weight": pa.float64(), "old_text": pa.string()})
 
 
 @dataclass
@@ -55,13 +53,9 @@ def load_facts(graph: Graph, by_source: Mapping[str, pa.Table], file: str) -> li
     for source in by_source:
         graph.mark_load(source, file, finished=False)
     with progress("Writing facts", sum(map(len, by_source.values())), "facts") as bar:
-        ends = [
-            chunk for facts in by_source.values() for end in ("head", "tail") for chunk in facts[end].chunks
-        ]
+        ends = [chunk for facts in by_source.values() for end in ("head", "tail") for chunk in facts[end].chunks]
         graph.engine.add_concepts(pc.unique(pa.chunked_array(ends)))
-        reports = [
-            _load_source(graph, facts, source, types, bar.update) for source, facts in by_source.items()
-        ]
+        reports = [_load_source(graph, facts, source, types, bar.update) for source, facts in by_source.items()]
     for source in by_source:
         graph.mark_load(source, file, finished=True)
     return reports
@@ -93,9 +87,7 @@ def _load_source(
 def _merged(rows: pa.Table) -> pa.Table:
     """One row a pair of concepts: the greatest weight, and the text of the heaviest row that has one."""
     ranked = rows.drop_columns("relation").sort_by([("weight", "descending"), ("text", "ascending")])
-    merged = ranked.group_by(["head", "tail"], use_threads=False).aggregate(
-        [("weight", "max"), ("text", "first")]
-    )
+    merged = ranked.group_by(["head", "tail"], use_threads=False).aggregate([("weight", "max"), ("text", "first")])
     return merged.select(["head", "tail", "weight_max", "text_first"]).rename_columns(
         ["head", "tail", "weight", "text"]
     )
@@ -130,9 +122,7 @@ def _update_held(graph: Graph, rows: pa.Table, relation_type: str, report: LoadR
 
 def _beside_held(rows: pa.Table, held: pa.Table) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Batches of rows, each with the held fact for the same pair, or nulls. A join takes twice the memory."""
-    pairs, held_pairs = (
-        pc.binary_join_element_wise(each["head"], each["tail"], "\t") for each in (rows, held)
-    )
+    pairs, held_pairs = (pc.binary_join_element_wise(each["head"], each["tail"], "\t") for each in (rows, held))
     positions, held = pc.index_in(pairs, held_pairs), held.combine_chunks()
     for batch, at in zip(in_batches(rows, 100_000), in_batches(positions, 100_000), strict=True):
         yield batch, held.take(at)

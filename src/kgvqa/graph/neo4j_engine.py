@@ -48,9 +48,7 @@ class Neo4jEngine(Engine):
 
         result, batches = self._session.run(self.render(statement), parameters), []
         while rows := result.fetch(ROWS_A_TRANSACTION):
-            batches.append(
-                pa.record_batch([list(column) for column in zip(*rows, strict=True)], schema=schema)
-            )
+            batches.append(pa.record_batch([list(column) for column in zip(*rows, strict=True)], schema=schema))
         return pa.Table.from_batches(batches, schema)
 
     def delete(self, match: str, **parameters: Any) -> None:
@@ -117,9 +115,7 @@ def _plain(value: Any) -> Any:
 def _sole_writer(driver: neo4j.Driver) -> Iterator[None]:
     """Two loads side by side would each add the same facts. The server frees this lock if we die."""
     with driver.session() as session:
-        if session.run(
-            "SHOW TRANSACTIONS YIELD metaData WHERE metaData.kgvqa = 'writer' RETURN metaData"
-        ).values():
+        if session.run("SHOW TRANSACTIONS YIELD metaData WHERE metaData.kgvqa = 'writer' RETURN metaData").values():
             note("Waiting for another kgvqa command to finish with the graph.")
         with session.begin_transaction(metadata={"kgvqa": "writer"}, timeout=0) as holder:
             holder.run("MATCH (l:KgvqaLock) SET l.held = true").consume()

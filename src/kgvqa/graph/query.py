@@ -50,13 +50,9 @@ def run_query(address: GraphAddress, cypher: str, limits: QueryLimits) -> QueryR
         finally:
             worker.kill()
     if output.startswith(b"Timeout"):
-        raise GraphError(
-            f"The statement was stopped after {limits.seconds:g} s. Narrow it, or raise --timeout."
-        )
+        raise GraphError(f"The statement was stopped after {limits.seconds:g} s. Narrow it, or raise --timeout.")
     if worker.returncode:
-        raise GraphError(
-            f"The engine died on this statement (status {worker.returncode}). Try a simpler one."
-        )
+        raise GraphError(f"The engine died on this statement (status {worker.returncode}). Try a simpler one.")
     reply = json.loads(output)
     if "error" in reply:
         raise GraphError(reply["error"])
@@ -101,9 +97,7 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
         rows = [_jsonable(list(row)) for row in islice(stream, limits.rows + 1)]
         faulthandler.cancel_dump_traceback_later()
         if len(rows) > limits.rows:
-            raise GraphError(
-                f"The result has more than {limits.rows:,} rows. Add a LIMIT, or raise --max-rows."
-            )
+            raise GraphError(f"The result has more than {limits.rows:,} rows. Add a LIMIT, or raise --max-rows.")
     return {"columns": columns, "rows": rows}
 
 

@@ -82,9 +82,7 @@ def relation_key(name: str) -> str:
 
 def check_relation(name: str) -> None:
     if not 0 < len(relation_key(name)) <= MAX_RELATION_LENGTH:
-        raise InputError(
-            f"{name[:40]!r} cannot name a relation. Use 1 to {MAX_RELATION_LENGTH} letters or digits."
-        )
+        raise InputError(f"{name[:40]!r} cannot name a relation. Use 1 to {MAX_RELATION_LENGTH} letters or digits.")
 
 
 def relation_types(names: Iterable[str], existing: Iterable[str]) -> dict[str, str]:
@@ -94,9 +92,7 @@ def relation_types(names: Iterable[str], existing: Iterable[str]) -> dict[str, s
     for name in names:
         check_relation(name)
         key = relation_key(name)
-        camel = "".join(
-            part.capitalize() if part.isupper() else part[0].upper() + part[1:] for part in _parts(name)
-        )
+        camel = "".join(part.capitalize() if part.isupper() else part[0].upper() + part[1:] for part in _parts(name))
         types[name] = spellings.setdefault(key, camel + "_" if key in _RESERVED else camel)
     return types
 

@@ -87,9 +87,7 @@ COLLECTION_MATCH = "MATCH (x:Image<own>) WHERE x.collection = $collection"
 
 
 def concepts_with_facts(types: list[str]) -> str:
-    halves = (
-        f"{_edges(types)} WHERE <{end}.name in $names> RETURN DISTINCT {end}.name AS name" for end in "ht"
-    )
+    halves = (f"{_edges(types)} WHERE <{end}.name in $names> RETURN DISTINCT {end}.name AS name" for end in "ht")
     return " UNION ALL ".join(halves)
 
 

@@ -1,13 +1,13 @@
 """An open graph: its facts and counts, in one order whatever the engine, and the state of its loads."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from kgvqa.errors import GraphError
+from kgvqa.errors import GraphError, InputError
 from kgvqa.graph import statements
 from kgvqa.graph.engine import Engine, Row, in_batches
-from kgvqa.graph.relations import relation_key, relation_name, template
+from kgvqa.graph.relations import TEMPLATES, relation_key, relation_name, template
 from kgvqa.graph.schema import DEFAULT_WEIGHT, IMAGE_TYPES, Fact
 
 
@@ -41,11 +41,10 @@ class Graph:
         wanted = set(map(relation_key, relations))
         return [each for each in types if relation_key(each) in wanted]
 
-    def facts_about(
-        self, concepts: Iterable[str], relations: Iterable[str] | None = None
-    ) -> dict[str, list[Fact]]:
+    def facts_about(self, concepts: Iterable[str], relations: Sequence[str] | None = None) -> dict[str, list[Fact]]:
         """The facts with each concept at either end, strongest first. A concept without any is left out."""
         self.require_finished()
+        self._require_relations(relations or [])
         types = self.fact_types(relations)
         found: dict[str, list[Fact]] = {}
         for names in in_batches(sorted(set(concepts)) if types else []):
@@ -55,6 +54,12 @@ class Graph:
                     by_concept[end].append(fact)
             found |= {name: facts for name, facts in by_concept.items() if facts}
         return found
+
+    def _require_relations(self, relations: Sequence[str]) -> None:
+        """A mistyped relation must not pass for one that has no facts."""
+        known = set(map(relation_key, [*TEMPLATES, *self.fact_types()]))
+        if unknown := [name for name in relations if relation_key(name) not in known]:
+            raise InputError(f"The graph has no relation {unknown[0]!r}. `kgvqa info --json` lists its relations.")
 
     def concepts_with_facts(self, concepts: Iterable[str]) -> set[str]:
         types = self.fact_types()
@@ -76,9 +81,7 @@ class Graph:
         return [Load(*row) for row in sorted(map(tuple, self.engine.run(statements.LOADS)))]
 
     def mark_load(self, source: str, file: str, *, finished: bool) -> None:
-        self.engine.run(
-            statements.MARK_LOAD, key=f"{source}\t{file}", source=source, file=file, finished=finished
-        )
+        self.engine.run(statements.MARK_LOAD, key=f"{source}\t{file}", source=source, file=file, finished=finished)
 
     def require_finished(self) -> None:
         for load in self.loads():

@@ -37,9 +37,7 @@ def read_conceptnet(path: Path) -> pa.Table:
     except pa.ArrowInvalid as error:
         raise InputError(_find_fault(path) or f"{path} is no ConceptNet dump: {first_line(error)}") from error
     if not len(facts):
-        raise InputError(
-            f"{path} has no edge between two English concepts. Is it ConceptNet's assertions dump?"
-        )
+        raise InputError(f"{path} has no edge between two English concepts. Is it ConceptNet's assertions dump?")
     return facts
 
 
@@ -53,9 +51,7 @@ def _english_edges(path: Path) -> Iterator[pa.RecordBatch]:
             pyarrow.csv.ReadOptions(column_names=_COLUMNS, block_size=BLOCK_BYTES),
             pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
             # As bytes, so that nine rows in ten are dropped without being checked as UTF-8.
-            pyarrow.csv.ConvertOptions(
-                include_columns=_COLUMNS[1:], column_types=dict.fromkeys(_COLUMNS, pa.binary())
-            ),
+            pyarrow.csv.ConvertOptions(include_columns=_COLUMNS[1:], column_types=dict.fromkeys(_COLUMNS, pa.binary())),
         ) as batches,
     ):
         for batch in batches:
@@ -86,9 +82,7 @@ def _facts(edges: pa.RecordBatch) -> pa.Table:
         schema=FACTS,
     )
     # The official dump has a few URIs without a term.
-    return facts.filter(
-        pc.and_(pc.not_equal(head, tail), pc.and_(pc.not_equal(head, ""), pc.not_equal(tail, "")))
-    )
+    return facts.filter(pc.and_(pc.not_equal(head, tail), pc.and_(pc.not_equal(head, ""), pc.not_equal(tail, ""))))
 
 
 def _terms(uris: pa.Array) -> pa.Array:

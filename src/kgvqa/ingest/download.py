@@ -47,9 +47,7 @@ def _fetch_rest(remote: RemoteFile, partial: Path) -> None:
         return
     headers = {"Range": f"bytes={have}-", "Accept-Encoding": "identity"}
     try:
-        with httpx.stream(
-            "GET", remote.url, headers=headers, follow_redirects=True, timeout=TIMEOUT_SECONDS
-        ) as reply:
+        with httpx.stream("GET", remote.url, headers=headers, follow_redirects=True, timeout=TIMEOUT_SECONDS) as reply:
             resumed = reply.raise_for_status().status_code == httpx.codes.PARTIAL_CONTENT
             with (
                 partial.open("ab" if resumed else "wb") as file,

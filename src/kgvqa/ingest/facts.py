@@ -63,9 +63,7 @@ def read_facts(path: Path, source: str | None = None) -> dict[str, pa.Table]:
 def _concept(cell: str) -> str:
     name = concept_name(cell)
     if not 0 < len(name) <= MAX_NAME_LENGTH or "\0" in name:
-        raise InputError(
-            f"{cell[:40]!r} cannot name a concept. Use 1 to {MAX_NAME_LENGTH} characters of text."
-        )
+        raise InputError(f"{cell[:40]!r} cannot name a concept. Use 1 to {MAX_NAME_LENGTH} characters of text.")
     return name
 
 

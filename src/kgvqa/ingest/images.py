@@ -37,9 +37,7 @@ class DetectionReport:
         self.skipped.append(reason)
 
 
-def ingest_images(
-    workspace: Workspace, name: str, folder: Path, hardware: Hardware, **asked: Any
-) -> DetectionReport:
+def ingest_images(workspace: Workspace, name: str, folder: Path, hardware: Hardware, **asked: Any) -> DetectionReport:
     """`asked` holds fields of DetectorSettings; the others are the collection's own, or else the defaults."""
     paths = _photo_paths(folder)
     with workspace.writing("collection", name):
@@ -68,9 +66,7 @@ def _photo_paths(folder: Path) -> list[Path]:
     return photos
 
 
-def _new_files(
-    collection: Collection, folder: Path, paths: list[Path], report: DetectionReport
-) -> list[PhotoFile]:
+def _new_files(collection: Collection, folder: Path, paths: list[Path], report: DetectionReport) -> list[PhotoFile]:
     """The photos that are new, or were edited since their detection."""
     new: dict[str, PhotoFile] = {}
     with progress("Listing photos", len(paths), "photos") as bar:
@@ -105,9 +101,7 @@ def _batches(files: list[PhotoFile], report: DetectionReport) -> Iterator[dict[P
             yield batch
 
 
-def _detect(
-    detector: Detector, files: list[PhotoFile], collection: Collection, report: DetectionReport
-) -> None:
+def _detect(detector: Detector, files: list[PhotoFile], collection: Collection, report: DetectionReport) -> None:
     unsaved: list[tuple[PhotoFile, Regions]] = []
     saved_at = time.monotonic()
     try:

@@ -40,16 +40,12 @@ def read_vqa(paths: Sequence[Path]) -> list[Question]:
         content = read_json(path)
         kinds = [kind for kind in found if isinstance(content, dict) and isinstance(content.get(kind), list)]
         if not kinds:
-            raise InputError(
-                f"{path} is not in the VQA layout: it has no list of `questions` or `annotations`."
-            )
+            raise InputError(f"{path} is not in the VQA layout: it has no list of `questions` or `annotations`.")
         for kind in kinds:
             _index(path, content[kind], found[kind])
     questions, annotations = found["questions"], found["annotations"]
     if not questions:
-        raise InputError(
-            "These files hold no questions. Give the questions file too, beside the annotations."
-        )
+        raise InputError("These files hold no questions. Give the questions file too, beside the annotations.")
     if annotations and (unpaired := questions.keys() ^ annotations.keys()):
         raise InputError(
             f"{len(unpaired):,} ids, such as {min(unpaired)}, have a question or an annotation but not both. "
@@ -63,15 +59,11 @@ def _index(path: Path, records: list[Any], index: Records) -> None:
         if not isinstance(record, dict) or (id_ := identifier(record.get("question_id"))) is None:
             raise InputError(f"{path}: record {position} has no `question_id`.")
         if id_ in index:
-            raise InputError(
-                f"{path}: question {id_} comes twice. Give each question one id, and each file once."
-            )
+            raise InputError(f"{path}: question {id_} comes twice. Give each question one id, and each file once.")
         index[id_] = path, record
 
 
-def _question(
-    id_: str, path: Path, record: dict[str, Any], annotated: tuple[Path, dict[str, Any]] | None
-) -> Question:
+def _question(id_: str, path: Path, record: dict[str, Any], annotated: tuple[Path, dict[str, Any]] | None) -> Question:
     text, image = record.get("question"), identifier(record.get("image_id"))
     if not isinstance(text, str) or not words(text) or image is None:
         raise InputError(f"{path}: question {id_} needs an `image_id`, and words under `question`.")
@@ -81,8 +73,9 @@ def _question(
     if image_key(identifier(annotation.get("image_id")) or image) != image_key(image):
         raise InputError(f"{path}: question {id_} is on another image than in the questions file.")
     listed = annotation.get("answers")
-    answers = [each.get("answer") if isinstance(each, dict) else each for each in listed or []]
-    if not isinstance(listed, list) or any(type(answer) not in (str, int) for answer in answers):
+    records = listed if isinstance(listed, list) else [None]
+    answers = [each.get("answer") if isinstance(each, dict) else each for each in records]
+    if any(type(answer) not in (str, int) for answer in answers):
         raise InputError(f"{path}: question {id_} needs a list of `answers`, each with its `answer` as text.")
     if len(answers) < MIN_ANNOTATORS:
         raise InputError(

@@ -12,9 +12,7 @@ def sync_collection(graph: Graph, collection: Collection) -> int:
     labels = {seen.label for found in objects.values() for seen in found}
     candidates = {label: concept_candidates(label) for label in labels}
     known = graph.concepts_with_facts(name for names in candidates.values() for name in names)
-    concepts = {
-        label: next((n for n in names if n in known), names[0]) for label, names in candidates.items()
-    }
+    concepts = {label: next((n for n in names if n in known), names[0]) for label, names in candidates.items()}
     records = []
     for image, found in objects.items():
         depicts: dict[str, tuple[int, float]] = {}

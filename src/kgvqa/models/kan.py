@@ -40,9 +40,7 @@ class Stream(nn.Module):
         )
         self.pool = AttentionPool(config.width, config.pooled, config.dropout)
 
-    def forward(
-        self, states: Tensor, mask: Tensor, *question_and_mask: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, states: Tensor, mask: Tensor, *question_and_mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         for layer in self.layers:
             states = layer(states, mask, *question_and_mask)
         pooled, attention = self.pool(states, mask)
@@ -92,9 +90,7 @@ class Kan(nn.Module):
         question, asked, _ = self.question_stream(question, question_mask)
 
         regions = self.region_projection(inputs.regions)  # (B, M, W)
-        _, fused, region_attention = self.image_stream(
-            regions, inputs.regions.any(-1), question, question_mask
-        )
+        _, fused, region_attention = self.image_stream(regions, inputs.regions.any(-1), question, question_mask)
 
         fact_attention = region_attention.new_zeros(inputs.facts.shape[:2])
         image_share = fused.new_ones(len(fused), 1)
@@ -114,9 +110,7 @@ class Kan(nn.Module):
         Returns the states (B, T, W), their mask (B, T), and the fact that each came from (B, T).
         """
         length = facts.shape[2]
-        distinct, which = facts.flatten(0, 1).unique(
-            dim=0, return_inverse=True
-        )  # Questions share many facts.
+        distinct, which = facts.flatten(0, 1).unique(dim=0, return_inverse=True)  # Questions share many facts.
         states, _ = self.fact_lstm(self.embedding(distinct))
         real = facts.flatten(1) != PADDING  # (B, F * L)
         longest = max(int(real.sum(1).max()), 1)

@@ -19,7 +19,7 @@ class MultiHeadAttention(nn.Module):
 
     def forward(self, states: Tensor, context: Tensor, context_mask: Tensor) -> Tensor:
         def by_head(sequence: Tensor) -> Tensor:  # (B, heads, T, W / heads)
-            return sequence.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            return torch.unflatten(sequence, -1, (self.heads, -1)).transpose(1, 2)
 
         attended = functional.scaled_dot_product_attention(
             by_head(self.query(states)),
@@ -33,9 +33,7 @@ class MultiHeadAttention(nn.Module):
 
 
 def two_layers(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Linear(inputs, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, outputs)
-    )
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, outputs))
 
 
 class AttentionLayer(nn.Module):
@@ -61,11 +59,9 @@ class AttentionLayer(nn.Module):
     ) -> Tensor:
         states = self.norms[0](states + self.dropout(self.self_attention(states, states, mask)))
         if self.guided_attention:
-            states = self.norms[1](
-                states + self.dropout(self.guided_attention(states, question, question_mask))
-            )
-        states = self.norms[-1](states + self.dropout(self.feed_forward(states)))
-        return states
+            states = self.norms[1](states + self.dropout(self.guided_attention(states, question, question_mask)))
+        output: Tensor = self.norms[-1](states + self.dropout(self.feed_forward(states)))
+        return output
 
 
 class AttentionPool(nn.Module):

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from kgvqa.errors import InputError
 from kgvqa.graph import Fact, Graph
-from kgvqa.graph.relations import TEMPLATES, relation_key
 from kgvqa.text import aliases, concept_candidates, singulars, words
 from kgvqa.workspace.regions import SeenObject
 
@@ -44,26 +43,13 @@ def retrieve(
     graph: Graph, asked: Sequence[tuple[str, Sequence[SeenObject]]], settings: RetrievalSettings
 ) -> list[Retrieved]:
     """For each question and its image's objects. The statements do not grow in number with the questions."""
-    _check_relations(graph, settings.relations)
     linked = _link(graph, {seen.label for _, objects in asked for seen in objects}, settings)
     if not linked:
         graph.require_facts()
-    return [
-        _choose(question, [seen.label for seen in objects], linked, settings) for question, objects in asked
-    ]
+    return [_choose(question, [seen.label for seen in objects], linked, settings) for question, objects in asked]
 
 
-def _check_relations(graph: Graph, relations: list[str] | None) -> None:
-    known = set(map(relation_key, [*TEMPLATES, *graph.fact_types()]))
-    if relations and known.isdisjoint(map(relation_key, relations)):
-        raise InputError(
-            f"The graph has no relation {relations[0]!r}. `kgvqa info --json` lists its relations."
-        )
-
-
-def _link(
-    graph: Graph, labels: Iterable[str], settings: RetrievalSettings
-) -> dict[str, tuple[str, list[Fact]]]:
+def _link(graph: Graph, labels: Iterable[str], settings: RetrievalSettings) -> dict[str, tuple[str, list[Fact]]]:
     """For each label that has facts, its concept and the heaviest of them."""
     candidates = {label: concept_candidates(label) for label in labels}
     about = graph.facts_about((name for names in candidates.values() for name in names), settings.relations)
@@ -72,11 +58,7 @@ def _link(
         for name in names:
             facts = about.get(name, [])
             if settings.direction != "both":
-                facts = [
-                    fact
-                    for fact in facts
-                    if name == (fact.head if settings.direction == "out" else fact.tail)
-                ]
+                facts = [fact for fact in facts if name == (fact.head if settings.direction == "out" else fact.tail)]
             if facts:
                 linked[label] = name, facts[: settings.facts_per_object]
                 break

@@ -57,9 +57,7 @@ def evaluate(
         asked = split.questions
         pairs = zip(asked, on_other_photos(asked, run.settings.seed), strict=True)
         split = replace(split, questions=[replace(each, image=asked[other].image) for each, other in pairs])
-    prepared = prepare_split(
-        workspace, address, run, split, knowledge=knowledge, only_with_photos=only_with_photos
-    )
+    prepared = prepare_split(workspace, address, run, split, knowledge=knowledge, only_with_photos=only_with_photos)
     return evaluate_examples(run, *prepared, hardware)
 
 

@@ -39,9 +39,7 @@ def with_photos(split: Split, collection: Collection, *, drop_others: bool) -> S
         )
     if missing:
         note(f"Leaving out {len(missing):,} questions of {split.name} that have no photo.")
-    return replace(
-        split, questions=[question for question in split.questions if question.image in collection]
-    )
+    return replace(split, questions=[question for question in split.questions if question.image in collection])
 
 
 def gather_examples(
@@ -87,9 +85,7 @@ class Batcher:
         self._fact_ids = cache(partial(vocabulary.encode, limit=recipe.fact_words))
 
     def inputs(self, examples: Sequence[Example]) -> Inputs:
-        questions = [
-            self.vocabulary.encode(each.question.text, self._recipe.question_words) for each in examples
-        ]
+        questions = [self.vocabulary.encode(each.question.text, self._recipe.question_words) for each in examples]
         facts = [_padded([self._fact_ids(fact.text) for fact in each.facts]) for each in examples]
         regions = _stacked([each.features() for each in examples])
         return Inputs(*map(torch.from_numpy, (_padded(questions), regions, _stacked(facts))))

@@ -46,9 +46,7 @@ def learning_rate(recipe: Recipe, step: int, steps_an_epoch: int) -> float:
 def answer_loss(logits: Tensor, targets: Tensor, kind: str) -> Tensor:
     """Summed over answers and averaged over questions."""
     if kind == "bce":
-        return functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="sum") / len(
-            logits
-        )
+        return functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="sum") / len(logits)
     return functional.cross_entropy(logits.float(), targets)
 
 
@@ -57,9 +55,7 @@ def confidences(logits: Tensor, kind: str) -> Tensor:
 
 
 @torch.no_grad()
-def infer(
-    model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware
-) -> Iterator[Outputs]:
+def infer(model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> Iterator[Outputs]:
     model.eval()
     with progress("Answering", len(examples), "questions") as bar:
         for start in range(0, len(examples), PREDICTION_BATCH):
@@ -70,13 +66,9 @@ def infer(
             yield outputs
 
 
-def best_answers(
-    model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware
-) -> list[str]:
+def best_answers(model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> list[str]:
     batches = infer(model, batcher, examples, hardware)
-    return [
-        batcher.vocabulary.answers[best] for outputs in batches for best in outputs.logits.argmax(1).tolist()
-    ]
+    return [batcher.vocabulary.answers[best] for outputs in batches for best in outputs.logits.argmax(1).tolist()]
 
 
 def best_epoch(history: Sequence[Epoch]) -> Epoch:
@@ -115,9 +107,7 @@ class Trainer:
             epoch = Epoch(number, round(loss, 4), rate, accuracy, round(time.monotonic() - started, 1))
             self._history.append(epoch)
             if best_epoch(self._history) is epoch:
-                self._best_weights = {
-                    name: value.cpu().clone() for name, value in self._model.state_dict().items()
-                }
+                self._best_weights = {name: value.cpu().clone() for name, value in self._model.state_dict().items()}
             self._save()
             held = "" if accuracy is None else f", held-out accuracy {accuracy:.2f}"
             note(f"Epoch {number}/{self._recipe.epochs}: loss {loss:.3f}{held}, {epoch.seconds:.0f} s")
@@ -149,9 +139,7 @@ class Trainer:
     def _save(self) -> None:
         groups = {"model": self._model.state_dict(), "best": self._best_weights}
         groups |= {str(index): state for index, state in self._optimizer.state_dict()["state"].items()}
-        tensors = {
-            f"{group}/{name}": value.cpu() for group in groups for name, value in groups[group].items()
-        }
+        tensors = {f"{group}/{name}": value.cpu() for group in groups for name, value in groups[group].items()}
         history = [asdict(epoch) for epoch in self._history]
         with replacing(self._log) as scratch:
             scratch.write_text("".join(json.dumps(epoch) + "\n" for epoch in history))

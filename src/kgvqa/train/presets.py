@@ -75,9 +75,7 @@ def tiny() -> Preset:
     """For the demo and for tests: it learns a hundred questions by heart in seconds."""
     return Preset(
         KanConfig(width=64, heads=2, layers=1, feed_forward=64, pooled=64, dropout=0.0),
-        replace(
-            small().recipe, epochs=30, batch_size=16, learning_rate=3e-3, held_out=0.0, min_answer_credit=0.0
-        ),
+        replace(small().recipe, epochs=20, batch_size=16, learning_rate=3e-3, held_out=0.0, min_answer_credit=0.0),
     )
 
 

@@ -42,9 +42,7 @@ class RunSettings:
         return cls(**stored | {name: part(**stored[name]) for name, part in parts.items()})
 
 
-def build_model(
-    settings: RunSettings, extractor: Extractor, vocabulary: Vocabulary, word_vectors: Tensor
-) -> Kan:
+def build_model(settings: RunSettings, extractor: Extractor, vocabulary: Vocabulary, word_vectors: Tensor) -> Kan:
     return Kan(
         settings.config,
         word_vectors=word_vectors,
@@ -73,9 +71,7 @@ class Run:
         with replacing(self.folder / "trained-on.parquet") as scratch:
             pq.write_table(pa.table({"identity": sorted(trained_on)}), scratch)
         stored = {name: asdict(getattr(self, name)) for name in ("settings", "extractor", "vocabulary")}
-        write_json(
-            self.folder / "run.json", {"format": FORMAT, **stored, "baseline_answers": self.baseline_answers}
-        )
+        write_json(self.folder / "run.json", {"format": FORMAT, **stored, "baseline_answers": self.baseline_answers})
 
     @classmethod
     def load(cls, workspace: Workspace, name: str, hardware: Hardware) -> "Run":
@@ -87,9 +83,7 @@ class Run:
         vocabulary, weights = Vocabulary(**stored["vocabulary"]), load_file(folder / "weights.safetensors")
         model = build_model(settings, extractor, vocabulary, weights["embedding.weight"])
         model.load_state_dict(weights)
-        return cls(
-            folder, settings, extractor, vocabulary, stored["baseline_answers"], model.to(hardware.device)
-        )
+        return cls(folder, settings, extractor, vocabulary, stored["baseline_answers"], model.to(hardware.device))
 
     def trained_on(self) -> set[str]:
         with pq.ParquetFile(self.folder / "trained-on.parquet") as file:

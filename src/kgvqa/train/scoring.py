@@ -37,9 +37,7 @@ def require_answers(split: Split) -> None:
 
 
 def accuracies(questions: Sequence[Question], answers: Sequence[str]) -> list[float]:
-    return [
-        vqa_accuracy(answer, question.answers) for question, answer in zip(questions, answers, strict=True)
-    ]
+    return [vqa_accuracy(answer, question.answers) for question, answer in zip(questions, answers, strict=True)]
 
 
 def score(split: Split, answers: Sequence[str]) -> Score:
@@ -60,9 +58,7 @@ def score(split: Split, answers: Sequence[str]) -> Score:
         questions=len(questions),
         by_question_type=by(question.question_type for question in questions),
         by_answer_type=by(question.answer_type for question in questions),
-        per_question={
-            question.id: percent([share]) for question, share in zip(questions, shares, strict=True)
-        },
+        per_question={question.id: percent([share]) for question, share in zip(questions, shares, strict=True)},
     )
 
 
@@ -82,9 +78,7 @@ def read_results(path: Path, split: Split) -> list[str]:
         fields = record if isinstance(record, dict) else {}
         id_ = identifier(fields.get("question_id"))
         if id_ is None or type(fields.get("answer")) not in (str, int):
-            raise InputError(
-                f'{path}, record {position}: expected a list of {{"question_id": 1, "answer": "yes"}}.'
-            )
+            raise InputError(f'{path}, record {position}: expected a list of {{"question_id": 1, "answer": "yes"}}.')
         if id_ in answers:
             raise InputError(f"{path} answers question {id_} twice. Keep one answer.")
         answers[id_] = str(fields["answer"])

@@ -56,9 +56,7 @@ def train(
         collection = workspace.collection(split.collection)
         require_same_extractor(extractor, collection.extractor, f"collection {collection.name!r}")
         split = with_photos(split, collection, drop_others=only_with_photos)
-        return split, gather_examples(
-            split, collection, address, settings.retrieval, settings.knowledge, settings.seed
-        )
+        return split, gather_examples(split, collection, address, settings.retrieval, settings.knowledge, settings.seed)
 
     with workspace.writing("run", name):
         if name in workspace.run_names() and not overwrite:
@@ -93,9 +91,7 @@ def train(
 
 def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
     """By photo, and the same for every seed and model, so that runs can be compared on it."""
-    images = sorted(
-        {each.question.image for each in examples}, key=lambda key: hashlib.sha256(key.encode()).digest()
-    )
+    images = sorted({each.question.image for each in examples}, key=lambda key: hashlib.sha256(key.encode()).digest())
     held = set(images[: int(share * len(images))])
     return (
         [each for each in examples if each.question.image not in held],
@@ -108,13 +104,9 @@ def _untrained_run(
 ) -> Run:
     recipe, questions = settings.recipe, [example.question for example in fitted]
     texts = [question.text for question in questions] + [fact.text for each in fitted for fact in each.facts]
-    vocabulary = Vocabulary.build(
-        texts, questions, max_answers=recipe.max_answers, min_credit=recipe.min_answer_credit
-    )
+    vocabulary = Vocabulary.build(texts, questions, max_answers=recipe.max_answers, min_credit=recipe.min_answer_credit)
     ceiling = vocabulary.ceiling(questions)
-    note(
-        f"Training on {len(fitted):,} questions. Its {len(vocabulary.answers):,} answers could score {ceiling} there."
-    )
+    note(f"Training on {len(fitted):,} questions. Its {len(vocabulary.answers):,} answers could score {ceiling} there.")
     vectors = word_vectors(vocabulary.words[len(SPECIAL_WORDS) :], settings.word_vectors)
     vectors = torch.cat([vectors.new_zeros(len(SPECIAL_WORDS), vectors.shape[1]), vectors])
     torch.manual_seed(settings.seed)

@@ -18,9 +18,7 @@ UNKNOWN = 1
 @dataclass(frozen=True)
 class Vocabulary:
     words: list[str]
-    answers: list[
-        str
-    ]  # Each as annotators most often spelled it, since the metric does not always normalise.
+    answers: list[str]  # Each as annotators most often spelled it, since the metric does not always normalise.
 
     @classmethod
     def build(
@@ -30,9 +28,7 @@ class Vocabulary:
         credit = _total_credit(questions)
         ranked = sorted(credit, key=lambda answer: (-credit[answer], answer))[:max_answers]
         spellings: dict[str, str] = {}
-        for spelling, _ in Counter(
-            answer.strip() for each in questions for answer in each.answers
-        ).most_common():
+        for spelling, _ in Counter(answer.strip() for each in questions for answer in each.answers).most_common():
             spellings.setdefault(normalise_answer(spelling), spelling)
         answers = [spellings[answer] for answer in ranked if credit[answer] >= min_credit]
         if len(answers) < 2:

@@ -38,13 +38,10 @@ def normalise_answer(answer: str) -> str:
     answer = _trimmed(answer)
     in_a_number = _DIGIT_COMMA_DIGIT.search(answer)
     replacements = {
-        ord(mark): "" if in_a_number or f"{mark} " in answer or f" {mark}" in answer else " "
-        for mark in _PUNCTUATION
+        ord(mark): "" if in_a_number or f"{mark} " in answer or f" {mark}" in answer else " " for mark in _PUNCTUATION
     }
     words = _PERIOD.sub("", answer.translate(replacements), count=_MOST_PERIODS).lower().split()
-    return " ".join(
-        _CONTRACTIONS.get(word) or _NUMBERS.get(word, word) for word in words if word not in _ARTICLES
-    )
+    return " ".join(_CONTRACTIONS.get(word) or _NUMBERS.get(word, word) for word in words if word not in _ARTICLES)
 
 
 def _trimmed(answer: str) -> str:

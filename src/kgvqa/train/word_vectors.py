@@ -63,8 +63,6 @@ def _from_glove(words: Sequence[str], path: Path) -> Tensor:
                 except (ValueError, IndexError) as error:
                     raise InputError(f"{path}, line {number}: expected a word and {size} numbers.") from error
     if not found or not size:
-        raise InputError(
-            f"{path} has a vector for none of the words. Give a GloVe text file: a word, then numbers."
-        )
+        raise InputError(f"{path} has a vector for none of the words. Give a GloVe text file: a word, then numbers.")
     note(f"{path.name} has vectors for {len(found):,} of {len(wanted):,} words.")
     return torch.tensor([found.get(word, [0.0] * size) for word in words])

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 from transformers import AutoModelForZeroShotObjectDetection
-from transformers.image_transforms import center_to_corners_format
-from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
+from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from kgvqa.errors import InputError
 from kgvqa.files import replacing
@@ -86,8 +85,8 @@ class Detector:
         features = grid.flatten(1, 2)  # (B, P, D)
         logits = self._model.class_predictor(features, self._name_embeddings[None])[0]  # (B, P, V)
         best_logits, best_names = logits.max(-1)
-        centres = self._model.box_predictor(features, grid, interpolate_pos_encoding=True)
-        boxes = center_to_corners_format(centres).clamp(0, 1).cpu().numpy()
+        centres, sides = self._model.box_predictor(features, grid, interpolate_pos_encoding=True).chunk(2, -1)
+        boxes = torch.cat([centres - sides / 2, centres + sides / 2], -1).clamp(0, 1).cpu().numpy()
         scores, names = best_logits.sigmoid().cpu().numpy(), best_names.cpu().numpy()
         half_features = features.half().cpu().numpy()
         found = []
@@ -113,9 +112,7 @@ def distinct_boxes(boxes: NDArray[np.float32], scores: NDArray[np.float32], limi
     while len(waiting) and len(kept) < limit:
         best, waiting = waiting[0], waiting[1:]
         kept.append(int(best))
-        sides = np.minimum(boxes[best, 2:], boxes[waiting, 2:]) - np.maximum(
-            boxes[best, :2], boxes[waiting, :2]
-        )
+        sides = np.minimum(boxes[best, 2:], boxes[waiting, 2:]) - np.maximum(boxes[best, :2], boxes[waiting, :2])
         shared = sides.clip(0).prod(1)
         waiting = waiting[shared <= MAX_OVERLAP * (areas[best] + areas[waiting] - shared)]
     return kept

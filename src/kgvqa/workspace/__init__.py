@@ -72,9 +72,7 @@ class Workspace:
 
     def split_names(self) -> list[str]:
         folder = self.folder / "splits"
-        return sorted(
-            path.relative_to(folder).with_suffix("").as_posix() for path in folder.rglob("*.parquet")
-        )
+        return sorted(path.relative_to(folder).with_suffix("").as_posix() for path in folder.rglob("*.parquet"))
 
     def split(self, name: str) -> "Split":
         from kgvqa.workspace.split import Split

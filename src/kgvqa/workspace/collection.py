@@ -75,8 +75,7 @@ class Collection:
     def _cells(self, image: str, *columns: str) -> list[Any]:
         if image not in self:
             raise InputError(
-                f"Collection {self.name!r} has no image {image!r}. "
-                f"Add it with `kgvqa ingest images {self.name} DIR`."
+                f"Collection {self.name!r} has no image {image!r}. Add it with `kgvqa ingest images {self.name} DIR`."
             )
         _, table, row = self._rows[image]
         return [table[column][row].as_py() for column in columns]

@@ -15,9 +15,7 @@ class Extractor:
     weights_digest: str
     input_size: int
     regions: int
-    min_score: (
-        float  # A region below it keeps its feature, but its label is too unsure to count as an object.
-    )
+    min_score: float  # A region below it keeps its feature, but its label is too unsure to count as an object.
     feature_size: int
     vocabulary: list[str]
 

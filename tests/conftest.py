@@ -1,0 +1,78 @@
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from neo4j_server import running_server
+
+from kgvqa.cli import main
+from kgvqa.graph import GraphAddress
+from kgvqa.workspace import Workspace
+
+PASSWORD = 'a "test" pass\\word'
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside(monkeypatch):
+    for name in ("KGVQA_GRAPH", "KGVQA_WORKSPACE", "NEO4J_USERNAME", "NEO4J_PASSWORD"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def neo4j_server(tmp_path_factory):
+    if not os.environ.get("CI") and not (shutil.which("java") and shutil.which("mvn")):
+        pytest.skip("Neo4j needs Java and Maven. In CI this is a failure.")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with running_server(tmp_path_factory.mktemp("neo4j"), port, PASSWORD):
+        yield f"neo4j://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path / "workspace")
+
+
+@pytest.fixture
+def embedded(workspace):
+    return GraphAddress(workspace)
+
+
+@pytest.fixture
+def server(workspace, neo4j_server, monkeypatch):
+    monkeypatch.setenv("NEO4J_PASSWORD", PASSWORD)
+    address = GraphAddress(workspace, neo4j_server)
+    yield address
+    monkeypatch.setenv("NEO4J_PASSWORD", PASSWORD)
+    with address._engine("write") as engine:
+        engine.delete("MATCH (x) WHERE NOT x:KgvqaLock")
+        for (index,) in engine.run("SHOW INDEXES YIELD name WHERE name STARTS WITH 'kgvqa_weight_'"):
+            engine.run(f"DROP INDEX `{index}`")
+
+
+@pytest.fixture(params=["embedded", pytest.param("server", marks=pytest.mark.neo4j)])
+def address(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def kgvqa(workspace):
+    """Runs a command line. Returns stdout, or with `fails` stderr."""
+
+    def run(*arguments, on=None, fails=False):
+        graph = ["--graph", on.server] if on and on.server else []
+        line = ["--workspace", workspace.folder, *graph, *arguments]
+        result = CliRunner().invoke(main, list(map(str, line)), catch_exceptions=False)
+        assert bool(result.exit_code) == fails, result.output
+        return result.stderr if fails else result.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("KGVQA_DATA"):
+        pytest.skip("KGVQA_DATA does not name a folder of real data.")
+    return Path(os.environ["KGVQA_DATA"])
