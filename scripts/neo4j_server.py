@@ -62,8 +62,9 @@ def running_server(home: Path, port: int, password: str) -> Iterator["subprocess
     if _listens(port):
         raise RuntimeError(f"Port {port} is taken. Stop what uses it, or choose another with NEO4J_PORT.")
     java = ["java", "-Xmx2g", "-cp", f"{jars()}/*"]
-    conf, log = home / "conf", home / "server.log"
-    conf.mkdir(parents=True, exist_ok=True)
+    conf, log = home / "conf", home / "logs" / "console.log"
+    for folder in (conf, log.parent):
+        folder.mkdir(parents=True, exist_ok=True)
     (conf / "neo4j.conf").write_text(CONFIG.format(port=port))
     if not (home / "data" / "dbms" / "auth.ini").exists():
         # From a file of arguments, so that the password is not in the list of processes.
@@ -80,9 +81,9 @@ def running_server(home: Path, port: int, password: str) -> Iterator["subprocess
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:
             deadline = time.monotonic() + START_SECONDS
-            while "Started." not in log.read_text():
+            while not _listens(port):
                 if server.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"Neo4j did not start. See {log}.")
+                    raise RuntimeError(f"Neo4j did not start. See the files in {log.parent}.")
                 time.sleep(0.2)
             yield server
         finally:

@@ -22,7 +22,7 @@ def unpacked(raw: BufferedReader) -> Iterator[BinaryIO]:
     """The file's content. Browsers unpack downloads and keep the name, so the suffix cannot be trusted."""
     try:
         yield igzip.open(raw) if raw.peek(2).startswith(GZIP_MAGIC) else raw
-    except (EOFError, igzip.BadGzipFile, isal_zlib.IsalError) as error:
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{raw.name} is cut off or damaged ({error}). Get a whole copy.") from error
 
 

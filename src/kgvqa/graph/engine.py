@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 Row = Sequence[Any]
 NAMES_A_STATEMENT = 2000
 
-_MEMBERSHIP = re.compile(r"<(\w+\.\w+) in \$names>")
+_MEMBERSHIP = re.compile(r"<where (?P<node>\w+):(?P<label>\w+)\((?P<key>\w+)\) in \$names>")
 
 
 class Engine(ABC):
     OWN_LABEL: str
-    MEMBERSHIP: str  # A replacement pattern, in which \1 is the property.
+    MEMBERSHIP: str  # What replaces that mark, in terms of its groups.
 
     def render(self, statement: str) -> str:
         return _MEMBERSHIP.sub(self.MEMBERSHIP, statement).replace("<own>", self.OWN_LABEL)

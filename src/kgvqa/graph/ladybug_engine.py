@@ -38,7 +38,7 @@ class LadybugEngine(Engine):
     OWN_LABEL = ""
     # Ladybug's IN compares each row with each item, and its plans for UNWIND join whole tables. A regular
     # expression is one pass: on 1.2M concepts, 2,000 names take 0.6 s in place of 8.6.
-    MEMBERSHIP = r"regexp_full_match(\1, $names)"
+    MEMBERSHIP = r"WHERE regexp_full_match(\g<node>.\g<key>, $names)"
 
     def __init__(self, connection: ladybug.Connection) -> None:
         self._connection = connection

@@ -35,7 +35,8 @@ _FORBIDDEN_OPERATORS = ("LoadCSV", "ProcedureCall")
 
 class Neo4jEngine(Engine):
     OWN_LABEL = ":Kgvqa"  # Other applications may keep concepts and images in the same database.
-    MEMBERSHIP = r"\1 IN $names"
+    # Without the hint, the planner scans whole relationship types for a long list.
+    MEMBERSHIP = r"USING INDEX \g<node>:\g<label>(\g<key>) WHERE \g<node>.\g<key> IN $names"
 
     def __init__(self, session: neo4j.Session) -> None:
         self._session = session
@@ -152,6 +153,9 @@ def open_neo4j(address: str, *, write: bool) -> Iterator[Neo4jEngine]:
 
 
 def _driver(address: str, login: tuple[str, str] | None) -> neo4j.Driver:
+    wrong = InputError(f"{address!r} is no Neo4j address. Write it as neo4j://host:7687.")
+    if not address.startswith(("neo4j", "bolt")):
+        raise wrong
     try:
         return neo4j.GraphDatabase.driver(
             address,
@@ -162,4 +166,4 @@ def _driver(address: str, login: tuple[str, str] | None) -> neo4j.Driver:
             telemetry_disabled=True,
         )
     except (ConfigurationError, ValueError) as error:
-        raise InputError(f"{address!r} is no Neo4j address. Write it as neo4j://host:7687.") from error
+        raise wrong from error

@@ -1,8 +1,8 @@
 """Every Cypher statement that both engines run. Values travel as parameters, and type names are quoted.
 
-An engine fills in two marks: `<own>`, which limits a node pattern to nodes that kgvqa made, and
-`<x.name in $names>`, its quickest way to test against a list. A statement whose name ends in
-"match" goes to `Engine.delete`, which removes whatever it binds to `x`.
+An engine fills in two marks. `<own>` limits a node pattern to the nodes that kgvqa made, and
+`<where x:Label(key) in $names>` is its quickest way to start from a list of keys. A statement named for a match
+has no RETURN: it goes to `Engine.delete` or `counting`, which act on what it binds to `x`.
 """
 
 from collections.abc import Iterable
@@ -44,7 +44,7 @@ def any_fact(relation_type: str) -> str:
 
 def facts_touching(types: list[str]) -> str:
     """One half a direction: an OR over both ends would make Neo4j scan."""
-    halves = (f"{_edges(types)} WHERE <{end}.name in $names> RETURN {_FACT}" for end in "ht")
+    halves = (f"{_edges(types)} <where {end}:Concept(name) in $names> RETURN {_FACT}" for end in "ht")
     return " UNION ALL ".join(halves)
 
 
@@ -62,7 +62,7 @@ def facts_of_source(relation_type: str) -> str:
 def update_facts(relation_type: str) -> str:
     return (
         f"UNWIND $rows AS row {_edges([relation_type])} "
-        "WHERE <h.name in $names> AND h.name = row.head AND t.name = row.tail AND r.source = $source "
+        "<where h:Concept(name) in $names> AND h.name = row.head AND t.name = row.tail AND r.source = $source "
         "SET r.weight = row.weight, r.text = row.text"
     )
 
@@ -82,12 +82,14 @@ WRITE_IMAGES = (
     "UNWIND $rows AS row MERGE (i:Image<own> {key: row.key}) "
     "SET i.collection = $collection, i.name = row.name, i.width = row.width, i.height = row.height"
 )
-DEPICTIONS_MATCH = "MATCH (i:Image<own>)-[x:DEPICTS]->(:Concept) WHERE <i.key in $names>"
+DEPICTIONS_MATCH = "MATCH (i:Image<own>)-[x:DEPICTS]->(:Concept) <where i:Image(key) in $names>"
 COLLECTION_MATCH = "MATCH (x:Image<own>) WHERE x.collection = $collection"
 
 
 def concepts_with_facts(types: list[str]) -> str:
-    halves = (f"{_edges(types)} WHERE <{end}.name in $names> RETURN DISTINCT {end}.name AS name" for end in "ht")
+    halves = (
+        f"{_edges(types)} <where {end}:Concept(name) in $names> RETURN DISTINCT {end}.name AS name" for end in "ht"
+    )
     return " UNION ALL ".join(halves)
 
 
