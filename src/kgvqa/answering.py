@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import torch
+
 from kgvqa.errors import InputError
 from kgvqa.graph import Fact, GraphAddress
 from kgvqa.hardware import Hardware
@@ -61,16 +63,23 @@ class Answer:
 class Answerer:
     """It keeps the models loaded, and asks the graph afresh for each question."""
 
-    def __init__(self, workspace: Workspace, address: GraphAddress, run: str, hardware: Hardware) -> None:
+    def __init__(
+        self, workspace: Workspace, address: GraphAddress, run: str, hardware: Hardware, detector: str | None = None
+    ) -> None:
+        """`detector` says where the run's detector is now, if it has moved."""
         self._workspace, self._address, self._hardware = workspace, address, hardware
+        # A fact's effect is a small difference of two confidences, which bf16 would round away.
+        self._exact = replace(hardware, dtype=torch.float32)
         self._run = Run.load(workspace, run, hardware)
+        self._detector_model = detector or self._run.extractor.model
 
     @cached_property
     def _detector(self) -> "Detector":
         from kgvqa.vision.owlvit import Detector  # A collection's image needs no transformers.
         from kgvqa.vision.settings import DetectorSettings
 
-        detector = Detector(DetectorSettings.of(self._run.extractor), self._workspace.cache, self._hardware)
+        settings = replace(DetectorSettings.of(self._run.extractor), model=self._detector_model)
+        detector = Detector(settings, self._workspace.cache, self._hardware)
         require_same_extractor(self._run.extractor, detector.extractor, "this photo")
         return detector
 
@@ -104,8 +113,10 @@ class Answerer:
             note(f"The model reads only the first {run.settings.recipe.question_words} words of a question.")
         regions = self._regions(photo)
         found = self._retrieve(question, regions)
+        if unknown := run.vocabulary.unknown([question, *(fact.text for fact in found.facts)]):
+            note(f"The model does not know these words of the question or the facts: {', '.join(unknown)}.")
         example = Example(Question("", "", question, []), lambda: regions.features, found.facts)
-        (outputs,) = infer(run.model, run.batcher, [example], self._hardware)
+        (outputs,) = infer(run.model, run.batcher, [example], self._exact)
         confidence = confidences(outputs.logits[0], run.settings.recipe.loss).tolist()
         ranked = outputs.logits[0].argsort(descending=True, stable=True)[: 1 + ALTERNATIVES].tolist()
         best, *others = (Alternative(run.vocabulary.answers[at], round(confidence[at], 4)) for at in ranked)
@@ -131,7 +142,7 @@ class Answerer:
         reduced = [replace(example, facts=[f for f in example.facts if f != left_out]) for left_out in example.facts]
         return [
             confidence
-            for outputs in infer(run.model, run.batcher, reduced, self._hardware)
+            for outputs in infer(run.model, run.batcher, reduced, self._exact)
             for confidence in confidences(outputs.logits, run.settings.recipe.loss)[:, answer].tolist()
         ]
 

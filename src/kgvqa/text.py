@@ -81,8 +81,8 @@ def aliases(label: str) -> list[str]:
 
 def concept_candidates(label: str) -> list[str]:
     """The concept names that a label may stand for, the most literal first."""
-    candidates = [concept_name(label)]
+    candidates = []
     for alias in aliases(label):
-        plain = " ".join(words(alias))
-        candidates += [alias, plain, *singulars(plain)]
-    return list(dict.fromkeys(filter(None, candidates)))
+        unhyphenated = " ".join(alias.replace("-", " ").split())
+        candidates += [alias, unhyphenated, *singulars(unhyphenated)]
+    return list(dict.fromkeys([concept_name(label), *filter(None, candidates)]))

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -38,6 +39,8 @@ def test_facts_query_sync_and_retrieve(address, kgvqa):
         (["facts", "cat"], "kgvqa ingest conceptnet"),
         (["retrieve", "coco", "1", "Why?"], "kgvqa ingest images coco"),
         (["train", "kan", "--train", "coco/train", "--run", "kan"], "kgvqa ingest questions coco/train"),
+        (["forget", "source", "mine"], "does not exist"),
+        (["forget", "run", "kan"], "does not exist"),
         (["ask", "photo.jpg", "Why?", "--run", "kan"], "kgvqa train kan"),
     ],
 )
@@ -49,8 +52,26 @@ def test_a_missing_step_gets_one_line_that_names_it(kgvqa, workspace, line, advi
 
 def test_a_newer_workspace_is_refused(kgvqa, workspace):
     workspace.create()
-    (workspace.folder / "workspace.json").write_text('{"format": 99}')
+    (workspace.folder / "kgvqa-workspace.json").write_text('{"format": 99}')
     assert "has format 99" in kgvqa("info", fails=True)
+
+
+def test_another_programs_folders_are_left_alone(kgvqa, workspace):
+    (theirs := workspace.folder / "runs" / "first").mkdir(parents=True)
+    assert "is no workspace" in kgvqa("forget", "run", "first", fails=True)
+    assert theirs.exists()
+
+
+def test_facts_never_come_from_a_concept_that_only_looks_alike(embedded, kgvqa):
+    load(embedded, [("glass", "MadeOf", "sand"), ("glasses", "UsedFor", "reading"), ("c", "IsA", "letter")])
+    assert kgvqa("facts", "glasses", "--relation", "MadeOf", "--json") == kgvqa("facts", "c++", "--json") == "[]\n"
+
+
+def test_an_export_does_not_replace_a_pipe(embedded, kgvqa, tmp_path):
+    load(embedded, [("cat", "IsA", "pet")])
+    os.mkfifo(pipe := tmp_path / "pipe")
+    assert "no ordinary file" in kgvqa("export", "facts", pipe, "--overwrite", fails=True)
+    assert pipe.is_fifo()
 
 
 def test_graph_commands_do_not_import_torch(embedded):

@@ -128,6 +128,15 @@ def test_forgetting_a_source_keeps_the_others_assertions(address):
     assert summary(address).concepts == 2
 
 
+def test_a_relation_keeps_its_spelling_after_its_last_fact(address):
+    load(address, [("cat", "livesin", "house")])
+    with address.open("write") as graph:
+        forgetting.forget_source(graph, "test")
+    assert facts_about(address, "cat", ["lives in"]) == []
+    load(address, [("cat", "lives in", "house")])
+    assert summary(address).relations == {"Livesin": 1}
+
+
 def test_forgetting_one_fact(address):
     for source in ("one", "two", "three"):
         load(address, [("cat", "IsA", "pet"), ("pet", "IsA", "cat")], source)

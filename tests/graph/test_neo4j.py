@@ -39,16 +39,17 @@ def test_retrieval_seeks_and_never_scans(server, monkeypatch, relations):
                 "run",
                 lambda self, text, **values: ran.append((text, values)) or run(self, text, **values),
             )
-            objects = [SeenObject(f"c{number}", 1, 0.5) for number in range(300)]
+            objects = [SeenObject(f"c{number}s", 1, 0.5) for number in range(300)]
             assert retrieve(graph, [("Why?", objects)], RetrievalSettings(relations=relations))[0].facts
 
         def operators(statement, values):
             profile = graph.engine._session.run("PROFILE " + graph.engine.render(statement), values).consume().profile
             return list(plan_operators(profile))
 
-        (plan,) = [operators(*statement) for statement in ran if ":Concept" in statement[0]]
-        assert sum("IndexSeek" in operator for operator in plan) == 2
-        assert not [operator for operator in plan if "Scan" in operator]
+        linking, fetching = (operators(*statement) for statement in ran if ":Concept" in statement[0])
+        for plan in (linking, fetching):
+            assert sum("IndexSeek" in operator for operator in plan) == 2
+            assert not [operator for operator in plan if "Scan" in operator]
         assert [operator for operator in operators(statements.facts_of_type("IsA"), {}) if "Scan" in operator]
 
 

@@ -59,6 +59,7 @@ def test_anything_but_reading_is_refused(cypher):
         "MATCH (c:Concept {name: 'create; delete'}) RETURN c.name AS `set`",
         'MATCH (c)-[:IsA*1..3]->(p) WHERE c.name = "it\'s // no comment" RETURN p.copy, {load: 1.5e3}',
         "MATCH (c)-[:Use|Set]->(:Copy) RETURN duration.between(date(), date())",
+        "WITH [1] AS x RETURN x[0..size(x)]",
         "MATCH (c) CALL (c) { MATCH (c)--(o) RETURN count(o) AS n } RETURN n",
     ],
 )
@@ -85,6 +86,12 @@ def test_a_refusal_leaves_graph_and_files_alone(address, tmp_path):
     with pytest.raises(GraphError, match="refused the statement"):
         rows(address, "MATCH (c RETURN c")
     assert (summary(address).facts, notes.read_text()) == (1, "mine")
+
+
+def test_a_long_statement_arrives_and_no_column_is_lost(embedded):
+    assert rows(embedded, f"RETURN size('{'a' * 90_000}')") == [[90_000]]
+    with pytest.raises(GraphError, match="one name"):
+        rows(embedded, "RETURN 1 AS a, 2 AS a")
 
 
 def test_the_row_limit(address):

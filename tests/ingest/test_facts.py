@@ -42,6 +42,9 @@ def test_a_stray_quote_in_a_tab_separated_file_swallows_no_rows(tmp_path):
     [
         ("cat,IsA,pet\n", "no header that names the columns head, relation, tail"),
         ("head,relation,tail\n", "no facts"),
+        pytest.param(
+            "head,relation,tail,source\n" + "".join(f"a,IsA,b,{n}\n" for n in range(1001)), "--source", id="urls"
+        ),
         ("head,relation,tail,tail\na,IsA,b,c\n", "two columns are called 'tail'"),
         ("head,relation,tail\n\ncat,IsA\n", "line 3: no tail"),
         ("head,relation,tail\ncat,IsA,pet, mostly\n", "line 2: more cells"),

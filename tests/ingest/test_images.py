@@ -52,8 +52,10 @@ def test_an_interrupted_run_goes_on_and_links_its_objects(ingest, kgvqa, workspa
 def test_bad_photos_are_named_edited_ones_redone_and_detectors_never_mixed(ingest, photos, workspace):
     (photos / "broken.jpg").write_bytes(shipped_photo("rocket.jpg").read_bytes()[:5000])
     shutil.copy(shipped_photo("rocket.jpg"), photos / "café.webp")
+    shutil.copy(shipped_photo("rocket.jpg"), photos / "caf\udce9.jpg")
     message = ingest(fails=True)
     assert "broken.jpg" in message
+    assert "is not UTF-8" in message
     assert "would both be image 'café'" in message
     assert workspace.collection("home").images() == ["a/pet", "b/pet", "café"]
     assert "another regions" in ingest("--regions", 5, fails=True)

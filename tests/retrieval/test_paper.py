@@ -93,4 +93,4 @@ def test_a_split_takes_as_many_statements_as_one_question(address, monkeypatch):
         for_one = len(ran)
         together = retrieve(graph, asked, RetrievalSettings())
     assert together[-1] == alone
-    assert len(ran) == 2 * for_one <= 10
+    assert len(ran) == 2 * for_one <= 20

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from kgvqa.errors import InputError
 from kgvqa.graph import GraphAddress
 from kgvqa.workspace import Workspace
 
@@ -69,6 +70,13 @@ def retrieval_options(command: Command) -> Command:
         command(*arguments, retrieval=RetrievalSettings(**chosen), **options)
 
     return with_retrieval
+
+
+def require_new(file: Path, overwrite: bool) -> None:
+    if file.is_symlink() or (file.exists() and not file.is_file()):  # Writing it whole would replace it.
+        raise InputError(f"{file} is no ordinary file. Give the name of one.")
+    if file.exists() and not overwrite:
+        raise InputError(f"{file} exists. Use another name, or add --overwrite.")
 
 
 def given(**options: Any) -> dict[str, Any]:

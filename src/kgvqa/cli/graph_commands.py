@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kgvqa.cli.context import NEW_FILE, POSITIVE, Context, json_option, retrieval_options
+from kgvqa.cli.context import NEW_FILE, POSITIVE, Context, json_option, require_new, retrieval_options
 from kgvqa.cli.output import print_facts, print_json, print_list, print_table
 from kgvqa.errors import InputError
 from kgvqa.graph.query import QueryLimits, run_query
 from kgvqa.tables import write_table
-from kgvqa.text import concept_candidates, image_key
+from kgvqa.text import image_key
 
 if TYPE_CHECKING:
     from kgvqa.retrieval.paper import RetrievalSettings
@@ -28,12 +28,11 @@ TABLE_ROWS = 25
 @click.pass_obj
 def facts(context: Context, concept: str, relations: tuple[str, ...], limit: int | None, as_json: bool) -> None:
     """A concept's facts, strongest first."""
-    candidates = concept_candidates(concept)
     with context.graph.open() as graph:
-        about = graph.facts_about(candidates, relations or None)
-        if not about:
+        name = graph.link([concept])[concept]
+        found = graph.facts_about([name], relations or None).get(name, [])
+        if not found:
             graph.require_facts()
-    found = next((about[name] for name in candidates if name in about), [])
     shown = found[: limit or (TABLE_ROWS if sys.stdout.isatty() and not as_json else None)]
     if as_json:
         print_json(shown)
@@ -117,8 +116,7 @@ def export_facts(context: Context, file: Path, source: str | None, overwrite: bo
     """Facts as a table that `ingest facts` reads: .tsv or .csv, with or without .gz."""
     from kgvqa.ingest import facts
 
-    if file.exists() and not overwrite:
-        raise InputError(f"{file} exists. Use another name, or add --overwrite.")
+    require_new(file, overwrite)
     with context.graph.open() as graph:
         click.echo(f"Wrote {facts.export_facts(graph, file, source):,} facts to {file}.")
 

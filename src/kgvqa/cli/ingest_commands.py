@@ -47,7 +47,9 @@ def conceptnet(context: Context, file: Path | None, as_json: bool) -> None:
     from kgvqa.ingest.download import download
 
     context.graph.check()
-    file = file or download(OFFICIAL_DUMP, context.workspace.cache)
+    if file is None:
+        context.workspace.create()
+        file = download(OFFICIAL_DUMP, context.workspace.cache)
     _load(context, {SOURCE: read_conceptnet(file)}, file, as_json)
 
 

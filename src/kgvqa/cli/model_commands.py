@@ -15,6 +15,7 @@ from kgvqa.cli.context import (
     hardware_options,
     json_option,
     only_with_photos_option,
+    require_new,
     retrieval_options,
 )
 from kgvqa.cli.output import print_answer, print_json, print_table
@@ -149,11 +150,12 @@ def evaluate(context: Context, /, name: str, split: str, hardware: "Hardware", a
 @click.argument("name", metavar="RUN")
 @click.argument("split")
 @click.option("-o", "--output", type=NEW_FILE, required=True)
+@click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 @only_with_photos_option
 @hardware_options
 @click.pass_obj
 def predict(
-    context: Context, name: str, split: str, output: Path, only_with_photos: bool, hardware: "Hardware"
+    context: Context, name: str, split: str, output: Path, overwrite: bool, only_with_photos: bool, hardware: "Hardware"
 ) -> None:
     """Write a run's answers in the EvalAI upload format."""
     from kgvqa.train.evaluation import prepare_split
@@ -161,6 +163,7 @@ def predict(
     from kgvqa.train.runs import Run
     from kgvqa.train.scoring import write_results
 
+    require_new(output, overwrite)
     workspace = context.workspace
     run = Run.load(workspace, name, hardware)
     asked, examples = prepare_split(
@@ -191,14 +194,17 @@ def score(context: Context, results: Path, split: str, as_json: bool) -> None:
 @click.argument("photo")
 @click.argument("question")
 @click.option("--run", metavar="NAME", required=True, help="A trained run; `kgvqa info` lists them.")
+@click.option("--detector", metavar="MODEL", help="Where the run's detector is now, if it has moved.")
 @hardware_options
 @json_option
 @click.pass_obj
-def ask(context: Context, photo: str, question: str, run: str, hardware: "Hardware", as_json: bool) -> None:
+def ask(
+    context: Context, photo: str, question: str, run: str, detector: str | None, hardware: "Hardware", as_json: bool
+) -> None:
     """Answer a question, with the evidence. PHOTO is a file, or COLLECTION:IMAGE."""
     from kgvqa.answering import Answerer
 
-    answer = Answerer(context.workspace, context.graph, run, hardware).ask(photo, question)
+    answer = Answerer(context.workspace, context.graph, run, hardware, detector).ask(photo, question)
     if as_json:
         print_json(answer)
     else:

@@ -67,17 +67,17 @@ def _check(tokens: list[tuple[str | None, str]], position: int) -> None:
 
     kind, text = at(0)
     before, after = at(-1)[1], at(1)[1]
+    is_property = before == "." and at(-2)[0] in ("word", "quoted")
     if kind == "unclear":
         raise InputError(f"Cannot read the statement at {text + after[:20]!r}. Check its quotes and spaces.")
     if text == ";":
         raise _refusal("give one statement at a time")
     if kind == "word" and text.upper() in _FORBIDDEN:
-        is_property = before == "." and at(-2)[0] in ("word", "quoted")
         is_name = after in (":", "]", ")", "}", "|", ",") or (before, after) == (":", "{")  # No clause goes on so.
         is_subquery = text.upper() == "CALL" and after in ("{", "(")
         if not (is_property or is_name or is_subquery):
             raise _refusal(f"{text.upper()} is not allowed; if that is a name of yours, put it in backticks")
-    if after == "(" and kind in ("word", "quoted") and (before == "." or kind == "quoted"):
+    if after == "(" and kind in ("word", "quoted") and (is_property or kind == "quoted"):
         root = 0
         while at(root - 1)[1] == ".":
             root -= 2

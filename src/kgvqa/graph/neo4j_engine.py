@@ -57,7 +57,10 @@ class Neo4jEngine(Engine):
         self.run(f"{match} {in_steps}", **parameters)
 
     def types(self) -> list[str]:
-        return [name for (name,) in self.run("CALL db.relationshipTypes()")]
+        # The procedure omits a type whose last fact has gone. Its index remains, as its table does on Ladybug.
+        used = self.run("CALL db.relationshipTypes()")
+        indexed = self.run("SHOW INDEXES YIELD name, labelsOrTypes WHERE name STARTS WITH 'kgvqa_weight_'")
+        return list({name for (name,) in used} | {name for _, (name,) in indexed})
 
     def add_concepts(self, names: "pa.Array") -> None:
         for batch in in_batches(names, ROWS_A_TRANSACTION):

@@ -9,6 +9,7 @@ import json
 import math
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import islice
@@ -44,11 +45,14 @@ def run_query(address: GraphAddress, cypher: str, limits: QueryLimits) -> QueryR
     }
     # -P keeps the current folder, and whatever Python files lie in it, off the worker's import path.
     command = [sys.executable, "-P", "-m", __name__]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
-        try:
-            output = _watch(worker, json.dumps(request).encode(), limits)
-        finally:
-            worker.kill()
+    with tempfile.TemporaryFile("w+") as request_file:  # A pipe would have to be fed while we watch.
+        json.dump(request, request_file)
+        request_file.seek(0)
+        with subprocess.Popen(command, stdin=request_file, stdout=subprocess.PIPE) as worker:
+            try:
+                output = _watch(worker, limits)
+            finally:
+                worker.kill()
     if output.startswith(b"Timeout"):
         raise GraphError(f"The statement was stopped after {limits.seconds:g} s. Narrow it, or raise --timeout.")
     if worker.returncode:
@@ -59,14 +63,13 @@ def run_query(address: GraphAddress, cypher: str, limits: QueryLimits) -> QueryR
     return QueryResult(**reply)
 
 
-def _watch(worker: "subprocess.Popen[bytes]", request: bytes | None, limits: QueryLimits) -> bytes:
+def _watch(worker: "subprocess.Popen[bytes]", limits: QueryLimits) -> bytes:
     import psutil
 
     process = psutil.Process(worker.pid)
     while True:
         with suppress(subprocess.TimeoutExpired):
-            return worker.communicate(request, timeout=WATCH_SECONDS)[0]
-        request = None
+            return worker.communicate(timeout=WATCH_SECONDS)[0]
         with suppress(psutil.NoSuchProcess):
             if process.memory_info().rss > limits.megabytes << 20:
                 raise GraphError(
@@ -94,6 +97,8 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
         faulthandler.dump_traceback_later(limits.seconds, exit=True, file=sys.stdout)
         # The server's limit is the backstop for when it does not notice that we have gone.
         columns, stream = graph.engine.run_guest(request["statement"], limits.seconds + 1)
+        if len(set(columns)) < len(columns):
+            raise GraphError("Two columns of the result have one name. Rename one with AS.")
         rows = [_jsonable(list(row)) for row in islice(stream, limits.rows + 1)]
         faulthandler.cancel_dump_traceback_later()
         if len(rows) > limits.rows:

@@ -9,6 +9,7 @@ from kgvqa.graph import statements
 from kgvqa.graph.engine import Engine, Row, in_batches
 from kgvqa.graph.relations import TEMPLATES, relation_key, relation_name, template
 from kgvqa.graph.schema import DEFAULT_WEIGHT, IMAGE_TYPES, Fact
+from kgvqa.text import concept_candidates
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,17 @@ class Graph:
         if unknown := [name for name in relations if relation_key(name) not in known]:
             raise InputError(f"The graph has no relation {unknown[0]!r}. `kgvqa info --json` lists its relations.")
 
-    def concepts_with_facts(self, concepts: Iterable[str]) -> set[str]:
+    def link(self, labels: Iterable[str]) -> dict[str, str]:
+        """Each label's concept: the first name that it may stand for and that has facts, or else its own."""
+        candidates = {label: concept_candidates(label) for label in labels}
+        in_doubt = sorted({name for names in candidates.values() if len(names) > 1 for name in names})
         types = self.fact_types()
-        return {
+        known = {
             name
-            for names in in_batches(sorted(set(concepts)) if types else [])
+            for names in in_batches(in_doubt if types else [])
             for (name,) in self.engine.run(statements.concepts_with_facts(types), names=names)
         }
+        return {label: next((name for name in names if name in known), names[0]) for label, names in candidates.items()}
 
     def assertions(self, source: str | None = None) -> Iterator[Fact]:
         """Every fact, once for each source that asserts it, one relation after another."""

@@ -28,6 +28,7 @@ HEADINGS = {
     "text": ["text", "sentence"],
     "source": ["source"],
 }
+MAX_SOURCES = 1000  # Each is loaded by itself.
 MAX_NAME_LENGTH = 1000  # Neo4j indexes keys of up to about 8 kB.
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -52,6 +53,11 @@ def read_facts(path: Path, source: str | None = None) -> dict[str, pa.Table]:
             by_source.setdefault(name, []).append((head, row["relation"], tail, weight, text))
             bar.update()
     weights.check(path)
+    if len(by_source) > MAX_SOURCES:
+        raise InputError(
+            f"The `source` column of {path} has {len(by_source):,} values. A source is a set of facts that is "
+            "loaded and forgotten together: name one with --source."
+        )
     if not by_source:
         raise InputError(f"{path} has a header and no facts.")
     return {

@@ -73,7 +73,11 @@ def _new_files(collection: Collection, folder: Path, paths: list[Path], report: 
         for path in paths:
             bar.update()
             try:
+                str(path.resolve()).encode()
                 digest = hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+            except UnicodeEncodeError:
+                report.skip(f"The name {str(path)!a} is not UTF-8. Rename it.")
+                continue
             except OSError as error:
                 report.skip(f"Cannot read the photo {path} ({error.strerror}).")
                 continue

@@ -86,7 +86,7 @@ class Kan(nn.Module):
     def forward(self, inputs: Inputs) -> Outputs:
         # Eqs. 2-4. Padding comes last, so it cannot reach the states of real words.
         question_mask = inputs.question != PADDING
-        question, _ = self.question_lstm(self.embedding(inputs.question))  # (B, N, W)
+        question = self._read(self.question_lstm, inputs.question)  # (B, N, W)
         question, asked, _ = self.question_stream(question, question_mask)
 
         regions = self.region_projection(inputs.regions)  # (B, M, W)
@@ -104,6 +104,11 @@ class Kan(nn.Module):
         logits = self.classifier(self.norm(asked + fused))
         return Outputs(logits, region_attention, fact_attention, 1 - image_share.float().mean(1))
 
+    def _read(self, lstm: nn.LSTM, words: Tensor) -> Tensor:
+        with torch.autocast(words.device.type, enabled=False):  # Many processors have no bf16 LSTM.
+            states: Tensor = lstm(self.embedding(words))[0]
+        return states
+
     def _encode_facts(self, facts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Eqs. 11-13: each fact is read alone, and a question's states are joined without the padding between.
 
@@ -111,7 +116,7 @@ class Kan(nn.Module):
         """
         length = facts.shape[2]
         distinct, which = facts.flatten(0, 1).unique(dim=0, return_inverse=True)  # Questions share many facts.
-        states, _ = self.fact_lstm(self.embedding(distinct))
+        states = self._read(self.fact_lstm, distinct)
         real = facts.flatten(1) != PADDING  # (B, F * L)
         longest = max(int(real.sum(1).max()), 1)
         positions = real.byte().argsort(dim=1, descending=True, stable=True)[:, :longest]

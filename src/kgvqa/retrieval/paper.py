@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from kgvqa.errors import InputError
 from kgvqa.graph import Fact, Graph
-from kgvqa.text import aliases, concept_candidates, singulars, words
+from kgvqa.text import aliases, singulars, words
 from kgvqa.workspace.regions import SeenObject
 
 PAPER_RELATIONS = (
@@ -51,17 +51,15 @@ def retrieve(
 
 def _link(graph: Graph, labels: Iterable[str], settings: RetrievalSettings) -> dict[str, tuple[str, list[Fact]]]:
     """For each label that has facts, its concept and the heaviest of them."""
-    candidates = {label: concept_candidates(label) for label in labels}
-    about = graph.facts_about((name for names in candidates.values() for name in names), settings.relations)
+    concepts = graph.link(labels)
+    about = graph.facts_about(concepts.values(), settings.relations)
     linked = {}
-    for label, names in candidates.items():
-        for name in names:
-            facts = about.get(name, [])
-            if settings.direction != "both":
-                facts = [fact for fact in facts if name == (fact.head if settings.direction == "out" else fact.tail)]
-            if facts:
-                linked[label] = name, facts[: settings.facts_per_object]
-                break
+    for label, concept in concepts.items():
+        facts = about.get(concept, [])
+        if settings.direction != "both":
+            facts = [fact for fact in facts if concept == (fact.head if settings.direction == "out" else fact.tail)]
+        if facts:
+            linked[label] = concept, facts[: settings.facts_per_object]
     return linked
 
 

@@ -46,6 +46,9 @@ class Vocabulary:
     def encode(self, text: str, limit: int) -> list[int]:
         return [self._word_ids.get(word, UNKNOWN) for word in words(text)[:limit]]
 
+    def unknown(self, texts: Iterable[str]) -> list[str]:
+        return sorted({word for text in texts for word in words(text)} - self._word_ids.keys())
+
     def targets(self, question: Question) -> dict[int, float]:
         credits = _credits(question).items()
         return {self._answer_ids[answer]: credit for answer, credit in credits if answer in self._answer_ids}

@@ -44,8 +44,9 @@ class Detector:
             raise InputError(f"--input-size must be a multiple of {vision.patch_size} for {settings.model}.")
         # Any fine-tuning changes this layer, and hashing all the weights would slow every start.
         head = self._model.class_head.dense0.weight.numpy().tobytes()
+        folder = Path(settings.model)
         self.extractor = Extractor(
-            **vars(settings),
+            **vars(settings) | ({"model": str(folder.resolve())} if folder.is_dir() else {}),
             weights_digest=hashlib.sha256(head).hexdigest()[:16],
             feature_size=vision.hidden_size,
         )

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kgvqa.workspace.split import Split
 
 FORMAT = 1
+FOLDERS = ("graph", "collections", "splits", "runs", "unfinished-runs", "locks", "cache")
 
 
 def _checked(kind: str, name: str) -> str:
@@ -30,9 +31,13 @@ class Workspace:
         self.folder = Path(folder).expanduser()
         self.graph_path = self.folder / "graph" / "graph.lbdb"
         self.cache = self.folder / "cache"
-        self._marker = self.folder / "workspace.json"
+        self._marker = self.folder / "kgvqa-workspace.json"
         if self._marker.exists():
             check_format(f"Workspace {self.folder}", read_json(self._marker)["format"], FORMAT)
+        elif taken := [name for name in FOLDERS if (self.folder / name).exists()]:
+            raise InputError(
+                f"{self.folder} is no workspace, yet has a {taken[0]}/ folder. Choose another --workspace."
+            )
 
     def create(self) -> None:
         if not self._marker.exists():
