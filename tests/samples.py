@@ -37,6 +37,7 @@ def add_collection(workspace, name, images, **extractor):
     """`images` maps each key to its regions' labels and features."""
     settings = {"model": "made-up", "weights_digest": "0", "input_size": 32, "regions": 3, "min_score": 0.1}
     extractor = Extractor(**settings | {"feature_size": 8, "vocabulary": list(USES)} | extractor)
+    workspace.create()
     collection = Collection.create(workspace.collection_folder(name), extractor)
     found = []
     for image, (labels, features) in images.items():

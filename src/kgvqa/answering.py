@@ -14,7 +14,7 @@ from kgvqa.progress import note
 from kgvqa.retrieval.paper import Retrieved, retrieve
 from kgvqa.text import image_key, words
 from kgvqa.train.examples import Example
-from kgvqa.train.loop import confidences, infer
+from kgvqa.train.loop import infer
 from kgvqa.train.runs import Run, require_same_extractor
 from kgvqa.workspace import Workspace
 from kgvqa.workspace.regions import Regions, seen_objects
@@ -117,7 +117,7 @@ class Answerer:
             note(f"The model does not know these words of the question or the facts: {', '.join(unknown)}.")
         example = Example(Question("", "", question, []), lambda: regions.features, found.facts)
         (outputs,) = infer(run.model, run.batcher, [example], self._exact)
-        confidence = confidences(outputs.logits[0], run.settings.recipe.loss).tolist()
+        confidence = outputs.logits[0].sigmoid().tolist()
         ranked = outputs.logits[0].argsort(descending=True, stable=True)[: 1 + ALTERNATIVES].tolist()
         best, *others = (Alternative(run.vocabulary.answers[at], round(confidence[at], 4)) for at in ranked)
         effects = [confidence[ranked[0]] - without for without in self._without_each_fact(example, ranked[0])]
@@ -143,7 +143,7 @@ class Answerer:
         return [
             confidence
             for outputs in infer(run.model, run.batcher, reduced, self._exact)
-            for confidence in confidences(outputs.logits, run.settings.recipe.loss)[:, answer].tolist()
+            for confidence in outputs.logits[:, answer].sigmoid().tolist()
         ]
 
 

@@ -42,8 +42,8 @@ def test_an_interrupted_run_goes_on_and_links_its_objects(ingest, kgvqa, workspa
     monkeypatch.setattr(Detector, "detect", interrupt_the_third)
     ingest(fails=True)
     assert json.loads(ingest()) == {"detected": 1, "already_known": 2, "skipped": []}
-    surest = "MATCH (i:Image)-[d:DEPICTS]->(c) WHERE d.score > 0.2 RETURN i.name AS i, c.name AS c ORDER BY i"
-    assert kgvqa("query", surest, "--csv") == "i,c\na/pet,cat\nb/pet,horse\ncafé,cup\n"
+    surest = "MATCH (i:Image)-[d:DEPICTS]->(c) WHERE d.score > 0.2 RETURN i.name, c.name ORDER BY i.name"
+    assert kgvqa("query", surest, "--csv") == "i.name,c.name\na/pet,cat\nb/pet,horse\ncafé,cup\n"
     kgvqa("forget", "collection", "home")
     info = json.loads(kgvqa("info", "--json"))
     assert (info["images"], info["concepts"], info["collections"]) == (0, 0, {})

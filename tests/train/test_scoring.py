@@ -52,6 +52,7 @@ def test_the_baseline_takes_the_best_answer_for_an_opening():
 
 def test_a_results_file_must_answer_exactly_the_splits_questions(kgvqa, workspace, tmp_path):
     questions = [Question(str(id_), "1", "Why?", ["rain"] * id_ + ["sun"] * (10 - id_), "why") for id_ in (1, 2)]
+    workspace.create()
     Split("s", "c", "vqa", questions).write(workspace.split_path("s"))
 
     def score(*ids, fails):

@@ -7,10 +7,8 @@ import torch
 from safetensors.torch import load_file
 from samples import USES, add_collection, add_toy_world, load
 
-from kgvqa.errors import InputError
 from kgvqa.train.loop import Trainer, answer_loss, learning_rate
 from kgvqa.train.presets import paper
-from kgvqa.train.word_vectors import word_vectors
 from kgvqa.workspace.split import Question, Split
 
 
@@ -45,6 +43,7 @@ def test_kan_needs_the_photo_for_one_question_and_the_facts_for_the_other(train,
     assert report["val"]["first_two_words"] < 50
     assert max(by_type("kan", "--shuffle-photos").values()) < 50
     assert by_type("kan", "--knowledge", "shuffled")["use"] < 50
+    assert train("blind", "--shuffle-photos", "--val", "toy/val", epochs=20)["val"]["accuracy"] < 50
     train("mcan", "--knowledge", "none", epochs=20)
     assert by_type("mcan")["use"] < 50 < 90 < by_type("mcan")["colour"]
 
@@ -183,20 +182,11 @@ def test_the_papers_schedule():
     assert rates == pytest.approx([2.5e-5, 5e-5, 7.5e-5, *[1e-4] * 7, 2e-5, 2e-5, 4e-6])
 
 
-def test_the_losses():
+def test_the_loss_is_summed_over_answers_and_averaged_over_questions():
     logits, targets = torch.tensor([[0.0, math.log(3)]] * 2), torch.tensor([[0.3, 1.0], [0.0, 0.0]])
-    assert answer_loss(logits, targets, "bce").item() == pytest.approx(-(2 * math.log(0.5) + math.log(0.75 * 0.25)) / 2)
-    assert answer_loss(logits, targets, "softmax").item() == pytest.approx(-(0.3 * math.log(0.25) + math.log(0.75)) / 2)
+    assert answer_loss(logits, targets).item() == pytest.approx(-(2 * math.log(0.5) + math.log(0.75 * 0.25)) / 2)
 
 
-def test_glove_files(tmp_path):
-    (glove := tmp_path / "glove.txt").write_text("the 1 2\nat a@b.c 5 6\nat 3 4\nbad 1 x\n")
-    assert word_vectors(["at", "absent", "the"], str(glove)).tolist() == [[3, 4], [0, 0], [1, 2]]
-    with pytest.raises(InputError, match="line 4"):
-        word_vectors(["bad"], str(glove))
-
-
-def test_hub_vectors_put_like_words_together():
-    cat, kitten, bus, truck = word_vectors(["cat", "kitten", "bus", "truck"], "sentence-transformers/all-MiniLM-L6-v2")
-    assert cat @ kitten > cat @ bus
-    assert bus @ truck > truck @ kitten
+def test_the_paper_preset_trains_and_its_run_opens(train, kgvqa):
+    assert train("kan", "--preset", "paper")["held_out"] == 0
+    assert json.loads(kgvqa("evaluate", "kan", "toy/val", "--json"))["questions"] == 80

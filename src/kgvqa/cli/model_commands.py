@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 
 KNOWLEDGE = click.Choice(["graph", "none", "shuffled"])
 
+shuffle_photos_option = click.option(
+    "--shuffle-photos", is_flag=True, help="Give each question another's photo, to see what photos are worth."
+)
+
 
 def _print_score(split: str, score: "Score") -> None:
     click.echo(f"{split}: accuracy {score.accuracy:.2f} on {score.questions:,} questions (metric: {score.metric})")
@@ -56,6 +60,7 @@ def _print_evaluation(split: str, evaluation: "Evaluation") -> None:
 )
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0)
 @click.option("--knowledge", type=KNOWLEDGE, default="graph", help="none gives MCAN; shuffled, other photos' facts.")
+@shuffle_photos_option
 @retrieval_options
 @click.option("--word-vectors", metavar="MODEL|FILE", help="A hub model or a GloVe file.  [default: all-MiniLM-L6-v2]")
 @click.option("--scalar-gate", is_flag=True, help="One gate value a question, in place of one a component.")
@@ -78,6 +83,7 @@ def train(
     preset: str,
     seed: int,
     knowledge: str,
+    shuffle_photos: bool,
     retrieval: "RetrievalSettings",
     word_vectors: str | None,
     scalar_gate: bool,
@@ -90,7 +96,7 @@ def train(
     """Train a model. The same command resumes an interrupted run."""
     from kgvqa.train import training
     from kgvqa.train.presets import PRESETS
-    from kgvqa.train.runs import RunSettings
+    from kgvqa.train.settings import RunSettings
 
     chosen = PRESETS[preset]()
     settings = RunSettings(
@@ -98,6 +104,7 @@ def train(
         config=replace(chosen.model, scalar_gate=scalar_gate),
         recipe=replace(chosen.recipe, **given(**recipe)),
         knowledge=knowledge,
+        shuffle_photos=shuffle_photos,
         retrieval=retrieval,
         seed=seed,
         train=list(dict.fromkeys(splits)),
@@ -125,9 +132,7 @@ def train(
 @click.argument("name", metavar="RUN")
 @click.argument("split")
 @click.option("--knowledge", type=KNOWLEDGE, help="The facts to give it.  [default: as in training]")
-@click.option(
-    "--shuffle-photos", is_flag=True, help="Give each question another's photo, to see what photos are worth."
-)
+@shuffle_photos_option
 @only_with_photos_option
 @hardware_options
 @json_option

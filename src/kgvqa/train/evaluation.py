@@ -1,11 +1,12 @@
 """A run's answers to a whole split, and their score beside the baseline's."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from kgvqa.errors import InputError
 from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
-from kgvqa.train.examples import Example, gather_examples, on_other_photos, with_photos
+from kgvqa.train.examples import Example, gather_examples, with_photos
 from kgvqa.train.loop import best_answers
 from kgvqa.train.runs import Run, require_same_extractor, require_unseen
 from kgvqa.train.scoring import Score, accuracies, percent, require_answers, score
@@ -28,6 +29,7 @@ def prepare_split(
     *,
     knowledge: str | None = None,
     only_with_photos: bool = False,
+    shuffle_photos: bool = False,
 ) -> tuple[Split, list[Example]]:
     settings = run.settings
     if settings.knowledge == "none" and knowledge not in (None, "none"):
@@ -35,30 +37,19 @@ def prepare_split(
     collection = workspace.collection(split.collection)
     require_same_extractor(run.extractor, collection.extractor, f"collection {collection.name!r}")
     split = with_photos(split, collection, drop_others=only_with_photos)
-    knowledge = knowledge or settings.knowledge
-    return split, gather_examples(split, collection, address, settings.retrieval, knowledge, settings.seed)
+    settings = replace(
+        settings, knowledge=knowledge or settings.knowledge, shuffle_photos=shuffle_photos or settings.shuffle_photos
+    )
+    return split, gather_examples(split, collection, address, settings)
 
 
 def evaluate(
-    workspace: Workspace,
-    address: GraphAddress,
-    run: Run,
-    split: Split,
-    hardware: Hardware,
-    *,
-    knowledge: str | None = None,
-    only_with_photos: bool = False,
-    shuffle_photos: bool = False,
+    workspace: Workspace, address: GraphAddress, run: Run, split: Split, hardware: Hardware, **options: Any
 ) -> Evaluation:
+    """`options` are those of `prepare_split`."""
     require_answers(split)
     require_unseen(split, run.trained_on())
-    if shuffle_photos:  # Before retrieval, so that the objects and their facts go with the photo.
-        split = with_photos(split, workspace.collection(split.collection), drop_others=only_with_photos)
-        asked = split.questions
-        pairs = zip(asked, on_other_photos(asked, run.settings.seed), strict=True)
-        split = replace(split, questions=[replace(each, image=asked[other].image) for each, other in pairs])
-    prepared = prepare_split(workspace, address, run, split, knowledge=knowledge, only_with_photos=only_with_photos)
-    return evaluate_examples(run, *prepared, hardware)
+    return evaluate_examples(run, *prepare_split(workspace, address, run, split, **options), hardware)
 
 
 def evaluate_examples(run: Run, split: Split, examples: list[Example], hardware: Hardware) -> Evaluation:

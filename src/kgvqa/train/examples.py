@@ -14,8 +14,8 @@ from kgvqa.errors import InputError
 from kgvqa.graph import Fact, GraphAddress
 from kgvqa.models.interface import PADDING, Inputs
 from kgvqa.progress import note
-from kgvqa.retrieval.paper import RetrievalSettings, retrieve
-from kgvqa.train.presets import Recipe
+from kgvqa.retrieval.paper import retrieve
+from kgvqa.train.settings import Recipe, RunSettings
 from kgvqa.train.vocabulary import Vocabulary
 from kgvqa.workspace.collection import Collection
 from kgvqa.workspace.split import Question, Split
@@ -43,34 +43,33 @@ def with_photos(split: Split, collection: Collection, *, drop_others: bool) -> S
 
 
 def gather_examples(
-    split: Split,
-    collection: Collection,
-    address: GraphAddress,
-    retrieval: RetrievalSettings,
-    knowledge: str,
-    seed: int,
+    split: Split, collection: Collection, address: GraphAddress, settings: RunSettings
 ) -> list[Example]:
-    """With `knowledge` "shuffled", each question gets the facts of a question on another photo."""
-    facts: Sequence[Sequence[Fact]] = [[]] * len(split.questions)
-    if knowledge != "none":
+    """Shuffled photos bring their own objects, and so their facts; shuffled knowledge moves the facts alone."""
+    questions = split.questions
+    images = [question.image for question in questions]
+    if settings.shuffle_photos:
+        images = [images[other] for other in _on_other_photos(questions, settings.seed)]
+    facts: Sequence[Sequence[Fact]] = [[]] * len(questions)
+    if settings.knowledge != "none":
         objects = cache(collection.objects)
+        asked = [(question.text, objects(image)) for question, image in zip(questions, images, strict=True)]
         with address.open() as graph:
-            found = retrieve(graph, [(each.text, objects(each.image)) for each in split.questions], retrieval)
-        facts = [each.facts for each in found]
+            facts = [found.facts for found in retrieve(graph, asked, settings.retrieval)]
         if not any(facts):
             raise InputError(
                 f"The graph has no fact about any object in {split.name}. "
                 "Load some with `kgvqa ingest conceptnet`, or use --knowledge none."
             )
-    if knowledge == "shuffled":
-        facts = [facts[other] for other in on_other_photos(split.questions, seed)]
+    if settings.knowledge == "shuffled":
+        facts = [facts[other] for other in _on_other_photos(questions, settings.seed)]
     return [
-        Example(question, partial(collection.features, question.image), its_facts)
-        for question, its_facts in zip(split.questions, facts, strict=True)
+        Example(question, partial(collection.features, image), its_facts)
+        for question, image, its_facts in zip(questions, images, facts, strict=True)
     ]
 
 
-def on_other_photos(questions: Sequence[Question], seed: int) -> list[int]:
+def _on_other_photos(questions: Sequence[Question], seed: int) -> list[int]:
     """For each question, the position of one on another photo, drawn at random."""
     positions = {question.image: position for position, question in enumerate(questions)}
     images = sorted(positions)

@@ -19,8 +19,8 @@ from kgvqa.hardware import Hardware
 from kgvqa.models.interface import Outputs
 from kgvqa.progress import note, progress
 from kgvqa.train.examples import Batcher, Example
-from kgvqa.train.presets import Recipe
 from kgvqa.train.scoring import accuracies, percent
+from kgvqa.train.settings import Recipe
 
 WARM_UP_SHARE = 0.05
 PREDICTION_BATCH = 128
@@ -43,15 +43,9 @@ def learning_rate(recipe: Recipe, step: int, steps_an_epoch: int) -> float:
     return recipe.learning_rate * min(done / WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
 
 
-def answer_loss(logits: Tensor, targets: Tensor, kind: str) -> Tensor:
+def answer_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Summed over answers and averaged over questions."""
-    if kind == "bce":
-        return functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="sum") / len(logits)
-    return functional.cross_entropy(logits.float(), targets)
-
-
-def confidences(logits: Tensor, kind: str) -> Tensor:
-    return logits.float().sigmoid() if kind == "bce" else logits.float().softmax(-1)
+    return functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="sum") / len(logits)
 
 
 @torch.no_grad()
@@ -126,7 +120,7 @@ class Trainer:
                 self._optimizer.param_groups[0]["lr"] = learning_rate(self._recipe, step, len(batches))
                 with self._hardware.autocast():
                     logits = self._model(self._batcher.inputs(batch).to(device)).logits
-                loss = answer_loss(logits, self._batcher.targets(batch).to(device), self._recipe.loss)
+                loss = answer_loss(logits, self._batcher.targets(batch).to(device))
                 loss.backward()
                 self._optimizer.step()
                 self._optimizer.zero_grad()

@@ -3,30 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from kgvqa.errors import InputError
 from kgvqa.models.kan import KanConfig
-
-
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    schedule: str  # "paper": by epoch, as in the KAN paper. "cosine": a short warm-up, then down to zero.
-    loss: str  # "bce", or "softmax": cross-entropy with each question's credits.
-    weight_decay: float
-    held_out: float  # The share of the training photos that chooses the epoch. With 0, the last one is kept.
-    max_answers: int
-    min_answer_credit: float
-    question_words: int = 14
-    fact_words: int = 24
-
-    def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "learning_rate"):
-            if not getattr(self, name) > 0:
-                raise InputError(f"{name} must be greater than 0.")
-        if not 0 <= self.held_out < 1:
-            raise InputError("held_out must be at least 0 and less than 1.")
+from kgvqa.train.settings import Recipe
 
 
 @dataclass(frozen=True)
@@ -44,11 +22,12 @@ def paper() -> Preset:
             batch_size=64,
             learning_rate=1e-4,
             schedule="paper",
-            loss="bce",
             weight_decay=0.0,
             held_out=0.0,
             max_answers=3129,
             min_answer_credit=0.0,
+            tune_words=True,
+            informed_classifier=False,
         ),
     )
 
@@ -58,15 +37,16 @@ def small() -> Preset:
     return Preset(
         KanConfig(width=128, heads=4, layers=1, feed_forward=256, pooled=384, dropout=0.1),
         Recipe(
-            epochs=8,
+            epochs=6,
             batch_size=64,
             learning_rate=1e-3,
             schedule="cosine",
-            loss="softmax",
             weight_decay=0.05,
             held_out=0.1,
             max_answers=3129,
             min_answer_credit=1.0,
+            tune_words=False,
+            informed_classifier=True,
         ),
     )
 
@@ -75,7 +55,15 @@ def tiny() -> Preset:
     """For the demo and for tests: it learns a hundred questions by heart in seconds."""
     return Preset(
         KanConfig(width=64, heads=2, layers=1, feed_forward=64, pooled=64, dropout=0.0),
-        replace(small().recipe, epochs=20, batch_size=16, learning_rate=3e-3, held_out=0.0, min_answer_credit=0.0),
+        replace(
+            small().recipe,
+            epochs=20,
+            batch_size=16,
+            learning_rate=3e-3,
+            held_out=0.0,
+            min_answer_credit=0.0,
+            common_words=0,
+        ),
     )
 
 

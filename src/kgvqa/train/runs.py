@@ -1,9 +1,8 @@
 """A trained model on disk, with all that it needs to answer: vocabularies, retrieval settings, its detector."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,33 +12,15 @@ from torch import Tensor
 from kgvqa.errors import InputError, check_format
 from kgvqa.files import read_json, replacing, write_json
 from kgvqa.hardware import Hardware
-from kgvqa.models.kan import Kan, KanConfig
-from kgvqa.retrieval.paper import RetrievalSettings
+from kgvqa.models.kan import Kan
 from kgvqa.train.examples import Batcher
-from kgvqa.train.presets import Recipe
+from kgvqa.train.settings import RunSettings
 from kgvqa.train.vocabulary import Vocabulary
 from kgvqa.workspace import Workspace
 from kgvqa.workspace.regions import Extractor
 from kgvqa.workspace.split import Split
 
 FORMAT = 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunSettings:
-    model: str = "kan"
-    config: KanConfig
-    recipe: Recipe
-    knowledge: str = "graph"  # Or "none", or "shuffled".
-    retrieval: RetrievalSettings = field(default_factory=RetrievalSettings)
-    word_vectors: str = "sentence-transformers/all-MiniLM-L6-v2"
-    seed: int = 0
-    train: list[str]
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "RunSettings":
-        parts = {"config": KanConfig, "recipe": Recipe, "retrieval": RetrievalSettings}
-        return cls(**stored | {name: part(**stored[name]) for name, part in parts.items()})
 
 
 def build_model(settings: RunSettings, extractor: Extractor, vocabulary: Vocabulary, word_vectors: Tensor) -> Kan:

@@ -6,20 +6,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import torch
-
 from kgvqa.errors import InputError
 from kgvqa.files import read_json, remove_folder, write_json
 from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
-from kgvqa.progress import note
 from kgvqa.train.evaluation import Evaluation, evaluate_examples
 from kgvqa.train.examples import Example, gather_examples, with_photos
 from kgvqa.train.loop import Epoch, Trainer, best_epoch
-from kgvqa.train.runs import Run, RunSettings, build_model, require_same_extractor, require_unseen
+from kgvqa.train.runs import require_same_extractor, require_unseen
 from kgvqa.train.scoring import require_answers
-from kgvqa.train.vocabulary import SPECIAL_WORDS, Vocabulary, best_answers_by_opening
-from kgvqa.train.word_vectors import word_vectors
+from kgvqa.train.settings import RunSettings
+from kgvqa.train.start import untrained_run
 from kgvqa.workspace import Workspace
 from kgvqa.workspace.regions import Extractor
 from kgvqa.workspace.split import Split
@@ -56,7 +53,7 @@ def train(
         collection = workspace.collection(split.collection)
         require_same_extractor(extractor, collection.extractor, f"collection {collection.name!r}")
         split = with_photos(split, collection, drop_others=only_with_photos)
-        return split, gather_examples(split, collection, address, settings.retrieval, settings.knowledge, settings.seed)
+        return split, gather_examples(split, collection, address, settings)
 
     with workspace.writing("run", name):
         if name in workspace.run_names() and not overwrite:
@@ -70,7 +67,7 @@ def train(
         folder = workspace.unfinished_run_folder(name)
         _begin(folder, _fingerprint(settings, extractor, examples), overwrite)
         fitted, held_out = hold_out(examples, settings.recipe.held_out)
-        run = _untrained_run(folder, settings, extractor, fitted, examples)
+        run = untrained_run(folder, settings, extractor, fitted, held_out)
         trainer = Trainer(run.model, run.batcher, settings.recipe, hardware, settings.seed, folder)
         history = trainer.fit(fitted, held_out)
         run.save(trained_on)
@@ -97,22 +94,6 @@ def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], 
         [each for each in examples if each.question.image not in held],
         [each for each in examples if each.question.image in held],
     )
-
-
-def _untrained_run(
-    folder: Path, settings: RunSettings, extractor: Extractor, fitted: list[Example], examples: list[Example]
-) -> Run:
-    recipe, questions = settings.recipe, [example.question for example in fitted]
-    texts = [question.text for question in questions] + [fact.text for each in fitted for fact in each.facts]
-    vocabulary = Vocabulary.build(texts, questions, max_answers=recipe.max_answers, min_credit=recipe.min_answer_credit)
-    ceiling = vocabulary.ceiling(questions)
-    note(f"Training on {len(fitted):,} questions. Its {len(vocabulary.answers):,} answers could score {ceiling} there.")
-    vectors = word_vectors(vocabulary.words[len(SPECIAL_WORDS) :], settings.word_vectors)
-    vectors = torch.cat([vectors.new_zeros(len(SPECIAL_WORDS), vectors.shape[1]), vectors])
-    torch.manual_seed(settings.seed)
-    model = build_model(settings, extractor, vocabulary, vectors)
-    baseline = best_answers_by_opening([example.question for example in examples])
-    return Run(folder, settings, extractor, vocabulary, baseline, model)
 
 
 def _fingerprint(settings: RunSettings, extractor: Extractor, examples: Sequence[Example]) -> dict[str, str]:

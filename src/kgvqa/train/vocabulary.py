@@ -1,4 +1,4 @@
-"""The words that a model reads and the answers that it can give, both taken from its training data."""
+"""The words that a model reads and the answers that it can give."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,22 +18,7 @@ UNKNOWN = 1
 @dataclass(frozen=True)
 class Vocabulary:
     words: list[str]
-    answers: list[str]  # Each as annotators most often spelled it, since the metric does not always normalise.
-
-    @classmethod
-    def build(
-        cls, texts: Iterable[str], questions: Sequence[Question], *, max_answers: int, min_credit: float
-    ) -> "Vocabulary":
-        """Answers are ranked by the credit that always giving them would earn on `questions`."""
-        credit = _total_credit(questions)
-        ranked = sorted(credit, key=lambda answer: (-credit[answer], answer))[:max_answers]
-        spellings: dict[str, str] = {}
-        for spelling, _ in Counter(answer.strip() for each in questions for answer in each.answers).most_common():
-            spellings.setdefault(normalise_answer(spelling), spelling)
-        answers = [spellings[answer] for answer in ranked if credit[answer] >= min_credit]
-        if len(answers) < 2:
-            raise InputError("The training questions have fewer than two usable answers. Add more questions.")
-        return cls(SPECIAL_WORDS + sorted({word for text in set(texts) for word in words(text)}), answers)
+    answers: list[str]
 
     @cached_property
     def _word_ids(self) -> dict[str, int]:
@@ -43,7 +28,7 @@ class Vocabulary:
     def _answer_ids(self) -> dict[str, int]:
         return {normalise_answer(answer): id_ for id_, answer in enumerate(self.answers)}
 
-    def encode(self, text: str, limit: int) -> list[int]:
+    def encode(self, text: str, limit: int | None = None) -> list[int]:
         return [self._word_ids.get(word, UNKNOWN) for word in words(text)[:limit]]
 
     def unknown(self, texts: Iterable[str]) -> list[str]:
@@ -55,6 +40,22 @@ class Vocabulary:
 
     def ceiling(self, questions: Iterable[Question]) -> float:
         return percent(max(self.targets(question).values(), default=0) for question in questions)
+
+
+def choose_answers(questions: Sequence[Question], most: int, min_credit: float) -> list[str]:
+    """Ranked by the credit that always giving them would earn.
+
+    Each is spelled as annotators most often did, since the metric does not always normalise.
+    """
+    credit = _total_credit(questions)
+    ranked = sorted(credit, key=lambda answer: (-credit[answer], answer))[:most]
+    spellings: dict[str, str] = {}
+    for spelling, _ in Counter(answer.strip() for each in questions for answer in each.answers).most_common():
+        spellings.setdefault(normalise_answer(spelling), spelling)
+    answers = [spellings[answer] for answer in ranked if credit[answer] >= min_credit]
+    if len(answers) < 2:
+        raise InputError("The training questions have fewer than two usable answers. Add more questions.")
+    return answers
 
 
 def _credits(question: Question) -> dict[str, float]:

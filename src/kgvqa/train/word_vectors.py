@@ -1,6 +1,5 @@
-"""Pretrained vectors for a vocabulary's words, from a hub model or a GloVe file."""
+"""Pretrained word vectors, from a hub model or a GloVe file."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -14,39 +13,50 @@ WORDS_A_BATCH = 512
 SPREAD = 0.4  # About that of GloVe's components, for which the papers' learning rates were chosen.
 
 
-def word_vectors(words: Sequence[str], origin: str) -> Tensor:
-    """One row a word. `origin` is a GloVe file, or else names a model."""
+def word_vectors(needed: set[str], origin: str, common: int = 0) -> tuple[list[str], Tensor]:
+    """Words and their vectors: the `needed` ones, and the first `common` that `origin` knows.
+
+    `origin` is a GloVe file, or else names a model. The common words let a run read later questions and facts.
+    """
     path = Path(origin)
     if path.is_file():
-        return _from_glove(words, path)
+        return _from_glove(needed, path, common)
     if path.suffix in (".txt", ".gz", ".vec"):
         raise InputError(f"The word vectors {path} do not exist.")
-    return _from_model(words, origin)
+    return _from_model(needed, origin, common)
 
 
-def _from_model(words: Sequence[str], name: str) -> Tensor:
+def _is_plain(word: str) -> bool:
+    return word.isascii() and word.isalnum() and word == word.lower()
+
+
+def _from_model(needed: set[str], name: str, common: int) -> tuple[list[str], Tensor]:
     from transformers import AutoModel
 
     from kgvqa.hub import load_pretrained
 
     model, tokenizer = load_pretrained(AutoModel, name)
+    ids = tokenizer.get_vocab()
+    known = list(filter(_is_plain, sorted(ids, key=ids.get)))[:common]
+    # By number of tokens, so that batches need next to no padding.
+    words = sorted(needed.union(known), key=lambda word: (word not in ids and len(tokenizer.tokenize(word)), word))
     batches = []
     with progress("Embedding words", len(words), "words") as bar:
         for start in range(0, len(words), WORDS_A_BATCH):
-            batch = list(words[start : start + WORDS_A_BATCH])
+            batch = words[start : start + WORDS_A_BATCH]
             tokens = tokenizer(batch, padding=True, truncation=True, max_length=16, return_tensors="pt")
             mask = tokens["attention_mask"][..., None]
             batches.append((model(**tokens).last_hidden_state * mask).sum(1) / mask.sum(1))
             bar.update(len(batch))
     vectors = torch.cat(batches)
     vectors -= vectors.mean(0)  # A model's vectors all lean one way, which says nothing about any one word.
-    return vectors * (SPREAD / vectors.std())
+    return words, vectors * (SPREAD / vectors.std())
 
 
-def _from_glove(words: Sequence[str], path: Path) -> Tensor:
-    """A word that the file lacks starts at zero."""
-    wanted, size = set(words), 0
-    found: dict[str, list[float]] = {}
+def _from_glove(needed: set[str], path: Path, common: int) -> tuple[list[str], Tensor]:
+    """A needed word that the file lacks starts at zero."""
+    size = 0
+    found: dict[str, Tensor] = {}
     with open_text(path) as lines, progress("Reading word vectors", None, "words") as bar:
         for number, line in enumerate(lines, 1):
             bar.update()
@@ -54,15 +64,16 @@ def _from_glove(words: Sequence[str], path: Path) -> Tensor:
             if not word or (number == 1 and word.isdecimal() and rest.isdecimal()):  # word2vec's header
                 continue
             size = size or len(rest.split())
-            if word in wanted and word not in found:
+            if word not in found and (word in needed or (len(found) < common and _is_plain(word))):
                 values = rest.split()
                 if len(values) > size:  # glove.840B has entries with spaces, such as "at name@domain.com".
                     continue
                 try:
-                    found[word] = [float(values[index]) for index in range(size)]
+                    found[word] = torch.tensor([float(values[index]) for index in range(size)])
                 except (ValueError, IndexError) as error:
                     raise InputError(f"{path}, line {number}: expected a word and {size} numbers.") from error
-    if not found or not size:
+    if not size or needed.isdisjoint(found):
         raise InputError(f"{path} has a vector for none of the words. Give a GloVe text file: a word, then numbers.")
-    note(f"{path.name} has vectors for {len(found):,} of {len(wanted):,} words.")
-    return torch.tensor([found.get(word, [0.0] * size) for word in words])
+    note(f"{path.name} has vectors for {len(needed & found.keys()):,} of the {len(needed):,} words in training.")
+    words, absent = sorted(needed.union(found)), torch.zeros(size)
+    return words, torch.stack([found.get(word, absent) for word in words])

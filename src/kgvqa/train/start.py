@@ -1,0 +1,53 @@
+"""A run before its first step: its vocabularies, and the weights that it starts from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from kgvqa.progress import note
+from kgvqa.text import words
+from kgvqa.train.examples import Example
+from kgvqa.train.runs import Run, build_model
+from kgvqa.train.settings import RunSettings
+from kgvqa.train.vocabulary import SPECIAL_WORDS, Vocabulary, best_answers_by_opening, choose_answers
+from kgvqa.train.word_vectors import word_vectors
+from kgvqa.workspace.regions import Extractor
+from kgvqa.workspace.split import Question
+
+
+def untrained_run(
+    folder: Path, settings: RunSettings, extractor: Extractor, fitted: Sequence[Example], held_out: Sequence[Example]
+) -> Run:
+    recipe, questions = settings.recipe, [example.question for example in fitted]
+    answers = choose_answers(questions, recipe.max_answers, recipe.min_answer_credit)
+    texts = {question.text for question in questions} | {fact.text for each in fitted for fact in each.facts}
+    needed = {word for text in texts.union(answers, extractor.vocabulary) for word in words(text)}
+    known, vectors = word_vectors(needed, settings.word_vectors, recipe.common_words)
+    vectors = functional.pad(vectors, (0, 0, len(SPECIAL_WORDS), 0))
+    vocabulary = Vocabulary(SPECIAL_WORDS + known, answers)
+    ceiling = vocabulary.ceiling(questions)
+    note(f"Training on {len(fitted):,} questions, with {len(answers):,} answers that could score {ceiling:.1f} there.")
+
+    torch.manual_seed(settings.seed)
+    model = build_model(settings, extractor, vocabulary, vectors)
+    model.embedding.requires_grad_(recipe.tune_words)
+    if recipe.informed_classifier:
+        _inform(model.classifier, vocabulary, vectors, questions)
+    baseline = best_answers_by_opening(questions + [example.question for example in held_out])
+    return Run(folder, settings, extractor, vocabulary, baseline, model)
+
+
+@torch.no_grad()
+def _inform(classifier: nn.Linear, vocabulary: Vocabulary, vectors: Tensor, questions: Sequence[Question]) -> None:
+    """Start each answer from its meaning and its frequency, which a few thousand questions are slow to teach."""
+    size = min(vectors.shape[1], classifier.in_features)
+    meanings = torch.stack([vectors[vocabulary.encode(answer), :size].sum(0) for answer in vocabulary.answers])
+    classifier.weight[:, :size] = functional.normalize(meanings)
+    credit = [0.0] * len(vocabulary.answers)
+    for question in questions:
+        for answer, earned in vocabulary.targets(question).items():
+            credit[answer] += earned
+    classifier.bias.copy_((torch.tensor(credit) / len(questions)).logit(eps=1e-6))
