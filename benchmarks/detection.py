@@ -16,17 +16,18 @@ from transformers import AutoProcessor, OwlViTForObjectDetection
 
 from kgvqa.hardware import choose_hardware
 from kgvqa.ingest.images import PHOTOS_A_BATCH
-from kgvqa.vision.owlvit import PROMPT, Detector
+from kgvqa.vision.owlvit import INPUT_SIZE, PROMPT, OwlVitDetector
 from kgvqa.vision.photos import read_photo
-from kgvqa.vision.settings import DetectorSettings
+from kgvqa.vision.settings import DEFAULT_DETECTOR, DetectorSettings
+from kgvqa.vision.vocabulary import read_vocabulary
 
 Detect = Callable[[list[Image.Image]], object]
 
 
 def stock(names: list[str]) -> Detect:
     """As on the model's card."""
-    processor = AutoProcessor.from_pretrained(DetectorSettings.model)
-    model = OwlViTForObjectDetection.from_pretrained(DetectorSettings.model)
+    processor = AutoProcessor.from_pretrained(DEFAULT_DETECTOR)
+    model = OwlViTForObjectDetection.from_pretrained(DEFAULT_DETECTOR)
 
     @torch.inference_mode()
     def detect(photos: list[Image.Image]) -> object:
@@ -50,14 +51,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
     paths = sorted(parser.parse_args().photos.glob("*.jpg"))[:24]
-    hardware, names = choose_hardware("cpu"), DetectorSettings().vocabulary
+    hardware, names = choose_hardware("cpu"), read_vocabulary()
     print(f"kgvqa computes in {hardware.dtype}, on {torch.get_num_threads()} threads.")
     baseline = photos_a_second(stock(names), paths[:4])
     bare = photos_a_second(stock(names[:1]), paths)
     print(f"stock, {len(names):,} names: {baseline:.2f} photos/s\nstock, one name: {bare:.2f} photos/s")
     with tempfile.TemporaryDirectory() as cache:
-        detector = partial(Detector, cache=Path(cache), hardware=hardware)
-        for size in (768, DetectorSettings.input_size):
+        detector = partial(OwlVitDetector, cache=Path(cache), hardware=hardware)
+        for size in (768, INPUT_SIZE):
             rate = photos_a_second(detector(DetectorSettings(input_size=size)).detect, paths)
             print(f"kgvqa, {size} px: {rate:.2f} photos/s, {rate / baseline:.1f}x stock, {rate / bare:.2f}x one name")
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from isal import igzip, isal_zlib
 from kgvqa.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b"
+_NOT_BLANK = re.compile(r"\S")
 
 
 @contextmanager
@@ -65,3 +67,24 @@ def write_json(path: Path, content: object) -> None:
 def remove_folder(folder: Path) -> None:
     """Rename first, so that an interruption never leaves half a folder under its old name."""
     shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.removed")))
+
+
+def holds_json(path: Path) -> bool:
+    with open_text(path) as text:
+        return bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text.read(1000)))
+
+
+def read_json_records(path: Path) -> list[dict[str, Any]]:
+    """The objects in a file that holds one, a list of them, or one a line."""
+    with open_text(path) as text:
+        content = text.read()
+    records, position = [], 0
+    try:
+        while start := _NOT_BLANK.search(content, position):
+            value, position = json.JSONDecoder().raw_decode(content, start.start())
+            records += value if isinstance(value, list) else [value]
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    if not records or not all(isinstance(record, dict) for record in records):
+        raise InputError(f"{path} must hold JSON objects: one, a list of them, or one a line.")
+    return records

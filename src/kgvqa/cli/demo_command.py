@@ -30,10 +30,10 @@ For the real thing, with the full ConceptNet (a 498 MB download) and a question 
 @click.pass_context
 def demo(ctx: click.Context, folder: Path) -> None:
     """The whole job on a built-in sample."""
-    sample_folder = folder / "sample"
-    if not sample_folder.exists() and any(folder.glob("*")):
+    photos = folder / "sample-photos"
+    if not photos.exists() and any(folder.glob("*")):
         raise InputError(f"{folder} holds other files. Give the demo an empty --folder.")
-    photos, questions = sample.write_sample(sample_folder)
+    sample.copy_photos(photos)
     root = ctx.find_root()
     root.obj = Context(folder, server=None)
 
@@ -57,7 +57,7 @@ def demo(ctx: click.Context, folder: Path) -> None:
     _heading("3. Retrieve facts for a question")
     run("retrieve", "demo", "coffee.png", "What is the spoon for?")
     _heading("4. Train KAN, briefly")
-    run("ingest", "questions", "demo/train", questions, "--overwrite")
+    run("ingest", "questions", "demo/train", sample.QUESTIONS, "--overwrite")
     run("train", "kan", "--train", "demo/train", "--preset", "tiny", "--run", "demo", "--overwrite")
     _heading("5. Ask")
     for photo, question in sample.ASKED:

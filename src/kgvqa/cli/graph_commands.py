@@ -89,7 +89,9 @@ def retrieve(
     """The objects chosen for a question, and their facts."""
     from kgvqa.retrieval import paper
 
-    objects = context.workspace.collection(collection).objects(image_key(image))
+    held = context.workspace.collection(collection)
+    held.require(image_key(image))
+    objects = held.objects(image_key(image))
     with context.graph.open() as graph:
         (found,) = paper.retrieve(graph, [(question, objects)], retrieval)
     if as_json:

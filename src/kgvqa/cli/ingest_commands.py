@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kgvqa.cli.context import EXISTING_FILE, POSITIVE, Context, given, hardware_options, json_option
+from kgvqa.cli.context import EXISTING_FILE, EXISTING_PATH, POSITIVE, Context, given, hardware_options, json_option
 from kgvqa.cli.output import as_text, print_json
-from kgvqa.vision.settings import DetectorSettings
+from kgvqa.vision.settings import DEFAULT_CAPTIONER, DEFAULT_DETECTOR
 from kgvqa.vision.vocabulary import read_vocabulary
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def ingest() -> None:
-    """Bring in facts, photos or questions."""
+    """Bring in facts, photos, what is known of them, or questions."""
 
 
 def _load(context: Context, by_source: "dict[str, pa.Table]", file: Path, as_json: bool) -> None:
@@ -59,7 +59,7 @@ def conceptnet(context: Context, file: Path | None, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def facts(context: Context, file: Path, source: str | None, as_json: bool) -> None:
-    """A table with the columns head, relation and tail, and optionally weight, text and source."""
+    """A table with the columns head, relation and tail, and optionally weight, text and source; or FVQA's facts."""
     from kgvqa.ingest.facts import read_facts
 
     _load(context, read_facts(file, source), file, as_json)
@@ -68,19 +68,27 @@ def facts(context: Context, file: Path, source: str | None, as_json: bool) -> No
 @ingest.command()
 @click.argument("collection")
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--detector", "model", help=f"An OWL-ViT hub model or folder.  [default: {DetectorSettings.model}]")
-@click.option("--vocabulary", type=EXISTING_FILE, help="The names to look for, one a line.")
-@click.option("--regions", type=POSITIVE, help=f"Regions a photo.  [default: {DetectorSettings.regions}]")
 @click.option(
-    "--input-size",
-    type=click.IntRange(32, 2048),
-    help=f"The square that photos are resized to.  [default: {DetectorSettings.input_size}]",
+    "--detector", "model", help=f"An OWL-ViT model or folder, or detectron2:CONFIG.  [default: {DEFAULT_DETECTOR}]"
+)
+@click.option("--weights", metavar="FILE", help="A detectron2 model's weights.  [default: the model zoo's]")
+@click.option("--vocabulary", type=EXISTING_FILE, help="The names to look for, or of detectron2's classes; one a line.")
+@click.option("--regions", type=POSITIVE, help="Regions a photo.  [default: 36; detectron2 100]")
+@click.option(
+    "--min-regions", type=POSITIVE, help="Keep only the regions that reach --min-score, but at least so many."
 )
 @click.option(
     "--min-score",
     type=click.FloatRange(0, 1),
-    help=f"The score from which a label counts as an object.  [default: {DetectorSettings.min_score}]",
+    help="The score from which a label counts as an object.  [default: 0.1; detectron2 0.2]",
 )
+@click.option(
+    "--input-size",
+    type=click.IntRange(32, 2048),
+    help="The square that photos are resized to; for detectron2, the short side.  [default: 576; the config's]",
+)
+@click.option("--captions", is_flag=True, help="Also describe each photo and its surest regions.")
+@click.option("--captioner", metavar="MODEL", help=f"The model for that.  [default: {DEFAULT_CAPTIONER}]")
 @hardware_options
 @json_option
 @click.pass_obj
@@ -90,6 +98,8 @@ def images(
     collection: str,
     folder: Path,
     vocabulary: Path | None,
+    captions: bool,
+    captioner: str | None,
     hardware: "Hardware",
     as_json: bool,
     **asked: Any,
@@ -99,24 +109,103 @@ def images(
     Run it again to go on after an interruption, or to add photos; a collection keeps its settings.
     """
     from kgvqa.ingest.images import ingest_images
-    from kgvqa.ingest.sync import sync_collection
 
     context.graph.check()
-    asked = given(**asked, vocabulary=read_vocabulary(vocabulary) if vocabulary else None)
-    report = ingest_images(context.workspace, collection, folder, hardware, **asked)
-    with context.graph.open("write") as graph:
-        sync_collection(graph, context.workspace.collection(collection))
-    if as_json:
-        print_json(report)
-    else:
-        click.echo(f"Collection {collection}: {report.detected:,} photos detected, {report.already_known:,} known.")
+    asked = given(**asked, vocabulary=vocabulary and read_vocabulary(vocabulary))
+    captioner = captioner or (DEFAULT_CAPTIONER if captions else None)
+    report = ingest_images(context.workspace, collection, folder, hardware, captioner, **asked)
+    counts = f"{report.detected:,} photos detected, {report.already_known:,} known, {report.described:,} described"
+    _sync_and_report(context, collection, report if as_json else counts)
     if report.skipped:
         raise click.ClickException(f"Photos skipped, and named above: {len(report.skipped):,}.")
 
 
+def _sync_and_report(context: Context, collection: str, report: object) -> None:
+    """`report` is a sentence, or what to print as JSON."""
+    from kgvqa.ingest.sync import sync_collection
+
+    with context.graph.open("write") as graph:
+        sync_collection(graph, context.workspace.collection(collection))
+    if isinstance(report, str):
+        click.echo(f"Collection {collection}: {report}.")
+    else:
+        print_json(report)
+
+
+@ingest.command()
+@click.argument("collection")
+@click.argument("paths", metavar="PATH...", type=EXISTING_PATH, nargs=-1, required=True)
+@click.option("--vocabulary", type=EXISTING_FILE, help="The names of the label ids, one a line, from id 0.")
+@click.option("--attributes", type=EXISTING_FILE, help="Likewise, of the attribute ids.")
+@click.option("--extractor", metavar="NAME", help="Collections that share it can share runs.  [default: COLLECTION]")
+@json_option
+@click.pass_obj
+def features(
+    context: Context,
+    collection: str,
+    paths: tuple[Path, ...],
+    vocabulary: Path | None,
+    attributes: Path | None,
+    extractor: str | None,
+    as_json: bool,
+) -> None:
+    """Region features made elsewhere: bottom-up TSV files, or folders of .npz or .npy."""
+    from kgvqa.ingest.features import ingest_features
+
+    context.graph.check()
+    objects, qualities = (read_vocabulary(path) if path else None for path in (vocabulary, attributes))
+    report = ingest_features(
+        context.workspace, collection, paths, objects=objects, attributes=qualities, made_by=extractor
+    )
+    counts = f"{report.imported:,} images imported, {report.already_known:,} known"
+    _sync_and_report(context, collection, report if as_json else counts)
+
+
+@ingest.command()
+@click.argument("collection")
+@click.argument("paths", metavar="PATH...", type=EXISTING_FILE, nargs=-1, required=True)
+@json_option
+@click.pass_obj
+def labels(context: Context, collection: str, paths: tuple[Path, ...], as_json: bool) -> None:
+    """Object labels made elsewhere, as JSON Lines or a table. They take the place of those images' own."""
+    from kgvqa.ingest.labels import read_labels
+    from kgvqa.workspace.collection import changing
+
+    context.graph.check()
+    found = read_labels(paths)
+    with changing(context.workspace, collection) as target:
+        target.set_labels(found)
+    counts = {"images": len(found), "labels": sum(map(len, found.values()))}
+    _sync_and_report(
+        context, collection, counts if as_json else "{labels:,} labels on {images:,} images".format(**counts)
+    )
+
+
+@ingest.command()
+@click.argument("collection")
+@click.argument("paths", metavar="PATH...", type=EXISTING_FILE, nargs=-1, required=True)
+@json_option
+@click.pass_obj
+def captions(context: Context, collection: str, paths: tuple[Path, ...], as_json: bool) -> None:
+    """DenseCap's results.json, or Visual Genome's region descriptions. They take the place of those images' own."""
+    from kgvqa.ingest.captions import read_captions
+    from kgvqa.workspace.collection import changing
+
+    context.graph.check()
+    workspace = context.workspace
+    known = workspace.collection(collection).images() if collection in workspace.collection_names() else []
+    found = read_captions(paths, set(known))
+    with changing(workspace, collection) as target:
+        target.set_captions(found)
+    counts = {"images": len(found), "captions": sum(len(its.captions) for its in found.values())}
+    _sync_and_report(
+        context, collection, counts if as_json else "{captions:,} captions on {images:,} images".format(**counts)
+    )
+
+
 @ingest.command()
 @click.argument("split", metavar="DATASET[/SPLIT]")
-@click.argument("paths", metavar="PATH...", type=EXISTING_FILE, nargs=-1, required=True)
+@click.argument("paths", metavar="PATH...", type=EXISTING_PATH, nargs=-1, required=True)
 @click.option("--images", "collection", metavar="COLLECTION", help="The photos' collection.  [default: DATASET]")
 @click.option("--overwrite", is_flag=True, help="Replace a split of this name.")
 @json_option
@@ -129,16 +218,22 @@ def questions(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Questions, with their annotations if they have any, in the VQA layout."""
+    """A question set: VQA, OK-VQA, VQA-CP, Visual Genome, A-OKVQA, FVQA's folder, or your own table or JSON Lines."""
     from kgvqa.ingest.questions import ingest_questions
 
-    stored = ingest_questions(context.workspace, split, paths, collection, overwrite)
-    count, answered = len(stored.questions), bool(stored.questions[0].answers)
+    stored = [
+        {"split": each.name, "questions": len(each.questions), "collection": each.collection}
+        | {"metric": each.metric if each.questions[0].answers else None}
+        for each in ingest_questions(context.workspace, split, paths, collection, overwrite)
+    ]
     if as_json:
-        print_json({"split": split, "questions": count, "collection": stored.collection, "answers": answered})
-    else:
-        kind = "with" if answered else "without"
-        click.echo(f"Split {split}: {count:,} questions {kind} answers, on collection {stored.collection}.")
+        print_json(stored)
+        return
+    for each in stored:
+        scoring = f"metric: {each['metric']}" if each["metric"] else "no answers"
+        click.echo(
+            f"Split {each['split']}: {each['questions']:,} questions on collection {each['collection']} ({scoring})."
+        )
 
 
 COMMANDS = [ingest]

@@ -18,37 +18,23 @@ from kgvqa.cli.context import (
     require_new,
     retrieval_options,
 )
-from kgvqa.cli.output import print_answer, print_json, print_table
+from kgvqa.cli.output import print_answer, print_comparison, print_evaluation, print_json, print_score
+from kgvqa.errors import InputError
+from kgvqa.vision.settings import DEFAULT_CAPTIONER
 
 if TYPE_CHECKING:
     from kgvqa.hardware import Hardware
     from kgvqa.retrieval.paper import RetrievalSettings
-    from kgvqa.train.evaluation import Evaluation
-    from kgvqa.train.scoring import Score
 
-KNOWLEDGE = click.Choice(["graph", "none", "shuffled"])
+KNOWLEDGE = click.Choice(["graph", "none", "shuffled", "labels"])
 
 shuffle_photos_option = click.option(
     "--shuffle-photos", is_flag=True, help="Give each question another's photo, to see what photos are worth."
 )
 
 
-def _print_score(split: str, score: "Score") -> None:
-    click.echo(f"{split}: accuracy {score.accuracy:.2f} on {score.questions:,} questions (metric: {score.metric})")
-    for title, groups in (("answer type", score.by_answer_type), ("question type", score.by_question_type)):
-        if groups:
-            click.echo()
-            print_table([title, "accuracy"], ((kind, f"{value:.2f}") for kind, value in groups.items()))
-
-
-def _print_evaluation(split: str, evaluation: "Evaluation") -> None:
-    _print_score(split, evaluation)
-    click.echo(f"\nThe best answer for a question's first two words scores {evaluation.first_two_words:.2f}.")
-    click.echo(f"The run's answers could score at most {evaluation.answer_ceiling:.2f}.")
-
-
 @click.command()
-@click.argument("model", type=click.Choice(["kan"]))
+@click.argument("model", type=click.Choice(["kan", "coin"]))
 @click.option("--train", "splits", metavar="SPLIT", required=True, multiple=True, help="May be repeated.")
 @click.option("--val", metavar="SPLIT", help="Scored at the end. It chooses nothing.")
 @click.option("--run", "name", metavar="NAME", required=True)
@@ -59,11 +45,23 @@ def _print_evaluation(split: str, evaluation: "Evaluation") -> None:
     help="small: a few thousand questions on a CPU. paper: the paper's sizes and schedule. tiny: for trials.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0)
-@click.option("--knowledge", type=KNOWLEDGE, default="graph", help="none gives MCAN; shuffled, other photos' facts.")
+@click.option(
+    "--knowledge",
+    type=KNOWLEDGE,
+    default="graph",
+    help="graph: KAN's facts or CoIn's captions. none: MCAN or BAN. shuffled: another photo's. "
+    "labels: the detected labels and attributes.",
+)
 @shuffle_photos_option
 @retrieval_options
 @click.option("--word-vectors", metavar="MODEL|FILE", help="A hub model or a GloVe file.  [default: all-MiniLM-L6-v2]")
-@click.option("--scalar-gate", is_flag=True, help="One gate value a question, in place of one a component.")
+@click.option(
+    "--fusion",
+    type=click.Choice(["gate", "scalar-gate", "concat", "sum", "product"]),
+    help="How KAN joins image and facts.  [default: gate]",
+)
+@click.option("--boxes", type=POSITIVE, help="Use only so many regions of each image.")
+@click.option("--fraction", type=float, help="Train on this share of the photos, drawn by the seed.")
 @click.option("--epochs", type=POSITIVE, help="In place of the preset's.")
 @click.option("--batch-size", type=POSITIVE, help="In place of the preset's.")
 @click.option("--learning-rate", type=float, help="The peak, in place of the preset's.")
@@ -86,7 +84,7 @@ def train(
     shuffle_photos: bool,
     retrieval: "RetrievalSettings",
     word_vectors: str | None,
-    scalar_gate: bool,
+    fusion: str | None,
     overwrite: bool,
     only_with_photos: bool,
     hardware: "Hardware",
@@ -98,10 +96,12 @@ def train(
     from kgvqa.train.presets import PRESETS
     from kgvqa.train.settings import RunSettings
 
-    chosen = PRESETS[preset]()
+    if model == "coin" and (fusion or retrieval != type(retrieval)()):
+        raise InputError("CoIn reads captions and has one way to fuse, so it takes no --fusion or retrieval option.")
+    chosen = PRESETS[model][preset]()
     settings = RunSettings(
         model=model,
-        config=replace(chosen.model, scalar_gate=scalar_gate),
+        config=replace(chosen.model, **given(fusion=fusion)),
         recipe=replace(chosen.recipe, **given(**recipe)),
         knowledge=knowledge,
         shuffle_photos=shuffle_photos,
@@ -124,8 +124,8 @@ def train(
         print_json(report)
         return
     click.echo(f"Run {name}: kept epoch {report.best_epoch} of {len(report.history)}.")
-    if val and report.val:
-        _print_evaluation(val, report.val)
+    if report.val:
+        print_evaluation(report.val)
 
 
 @click.command()
@@ -148,7 +148,7 @@ def evaluate(context: Context, /, name: str, split: str, hardware: "Hardware", a
     if as_json:
         print_json(result)
     else:
-        _print_evaluation(split, result)
+        print_evaluation(result)
 
 
 @click.command()
@@ -162,11 +162,11 @@ def evaluate(context: Context, /, name: str, split: str, hardware: "Hardware", a
 def predict(
     context: Context, name: str, split: str, output: Path, overwrite: bool, only_with_photos: bool, hardware: "Hardware"
 ) -> None:
-    """Write a run's answers in the EvalAI upload format."""
+    """Write a run's answers in the benchmark's upload format."""
+    from kgvqa.train import inference
     from kgvqa.train.evaluation import prepare_split
-    from kgvqa.train.loop import best_answers
+    from kgvqa.train.results import write_results
     from kgvqa.train.runs import Run
-    from kgvqa.train.scoring import write_results
 
     require_new(output, overwrite)
     workspace = context.workspace
@@ -174,7 +174,7 @@ def predict(
     asked, examples = prepare_split(
         workspace, context.graph, run, workspace.split(split), only_with_photos=only_with_photos
     )
-    write_results(output, asked, best_answers(run.model, run.batcher, examples, hardware))
+    write_results(output, asked, inference.predict(run.model, run.batcher, examples, hardware))
     click.echo(f"Wrote {len(examples):,} answers to {output}.")
 
 
@@ -186,34 +186,69 @@ def predict(
 def score(context: Context, results: Path, split: str, as_json: bool) -> None:
     """Score anyone's results file."""
     from kgvqa.train import scoring
+    from kgvqa.train.results import read_results
 
     asked = context.workspace.split(split)
-    result = scoring.score(asked, scoring.read_results(results, asked))
+    result = scoring.score(asked, read_results(results, asked))
     if as_json:
         print_json(result)
     else:
-        _print_score(split, result)
+        print_score(split, result)
+
+
+@click.command()
+@click.argument("names", metavar="RUN...", nargs=-1, required=True)
+@click.option("--plot", type=NEW_FILE, help="Draw the training curves into a .png, .svg or .pdf file.")
+@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+@json_option
+@click.pass_obj
+def compare(context: Context, names: tuple[str, ...], plot: Path | None, overwrite: bool, as_json: bool) -> None:
+    """Runs side by side, with the mean and spread of their --val accuracy over seeds."""
+    from kgvqa.train import comparison
+
+    rows = comparison.compare(context.workspace, names)
+    if plot:
+        require_new(plot, overwrite)
+        comparison.plot_curves(rows, plot)
+    if as_json:
+        print_json(rows)
+    else:
+        print_comparison(rows)
 
 
 @click.command()
 @click.argument("photo")
 @click.argument("question")
 @click.option("--run", metavar="NAME", required=True, help="A trained run; `kgvqa info` lists them.")
-@click.option("--detector", metavar="MODEL", help="Where the run's detector is now, if it has moved.")
+@click.option(
+    "--detector", metavar="MODEL", help="Where the run's detector is now, if it has moved; for a run on labels, any."
+)
+@click.option("--weights", metavar="FILE", help="Likewise, a detectron2 model's weights.")
+@click.option("--captioner", metavar="MODEL", default=DEFAULT_CAPTIONER, help="It describes a new photo for CoIn.")
 @hardware_options
 @json_option
 @click.pass_obj
 def ask(
-    context: Context, photo: str, question: str, run: str, detector: str | None, hardware: "Hardware", as_json: bool
+    context: Context,
+    photo: str,
+    question: str,
+    run: str,
+    detector: str | None,
+    weights: str | None,
+    captioner: str,
+    hardware: "Hardware",
+    as_json: bool,
 ) -> None:
     """Answer a question, with the evidence. PHOTO is a file, or COLLECTION:IMAGE."""
     from kgvqa.answering import Answerer
 
-    answer = Answerer(context.workspace, context.graph, run, hardware, detector).ask(photo, question)
+    answer = Answerer(
+        context.workspace, context.graph, run, hardware, captioner, **given(model=detector, weights=weights)
+    ).ask(photo, question)
     if as_json:
         print_json(answer)
     else:
         print_answer(answer)
 
 
-COMMANDS = [train, evaluate, predict, score, ask]
+COMMANDS = [train, evaluate, predict, score, compare, ask]

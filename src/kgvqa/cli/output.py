@@ -13,6 +13,9 @@ from kgvqa.graph import Fact
 
 if TYPE_CHECKING:
     from kgvqa.answering import Answer
+    from kgvqa.train.comparison import Row
+    from kgvqa.train.evaluation import Evaluation
+    from kgvqa.train.scoring import Score
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -55,11 +58,45 @@ def print_answer(answer: "Answer") -> None:
     click.echo(f"Answer: {click.style(as_text(answer.answer), bold=True)} ({answer.confidence:.0%})")
     print_list("Alternatives", (f"{other.answer} ({other.confidence:.0%})" for other in answer.alternatives))
     print_list("In the photo", dict.fromkeys(seen.label for seen in answer.objects))
-    if not answer.facts:
-        click.echo("No fact was used.")
-        return
-    print_list("Looked up", [f"{concept} (in the question)" for concept in answer.explicit] + answer.implicit)
-    click.echo(f"The gate gave the facts {answer.knowledge_share:.0%}, and the photo the rest.")
-    click.echo("A fact's effect is how many points of confidence the answer loses without it.\n")
-    rows = ((f"{100 * fact.effect:+.1f}", fact.text, " / ".join(fact.triple), fact.source) for fact in answer.facts)
-    print_table(["effect", "fact", "triple", "source"], rows)
+    if answer.captions:
+        click.echo("A caption's effect is how many points of confidence the answer loses without it.\n")
+        print_table(["effect", "caption"], ((f"{100 * each.effect:+.1f}", each.text) for each in answer.captions))
+    elif answer.facts:
+        print_list("Looked up", [f"{concept} (in the question)" for concept in answer.explicit] + answer.implicit)
+        if answer.knowledge_share is not None:
+            click.echo(f"The gate gave the facts {answer.knowledge_share:.0%}, and the photo the rest.")
+        click.echo("A fact's effect is how many points of confidence the answer loses without it.\n")
+        rows = ((f"{100 * each.effect:+.1f}", each.text, " / ".join(each.triple), each.source) for each in answer.facts)
+        print_table(["effect", "fact", "triple", "source"], rows)
+    else:
+        click.echo("No fact or caption was used.")
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def print_score(split: str, score: "Score") -> None:
+    click.echo(f"{split}: accuracy {_figure(score.accuracy)} on {score.questions:,} questions (metric: {score.metric})")
+    for title, value in (("Top-3", score.top_3), ("Multiple choice", score.multiple_choice)):
+        if value is not None:
+            click.echo(f"{title}: {value:.2f}")
+    for title, groups in (("answer type", score.by_answer_type), ("question type", score.by_question_type)):
+        if groups:
+            click.echo()
+            print_table([title, "accuracy"], ((kind, _figure(value)) for kind, value in groups.items()))
+
+
+def print_evaluation(evaluation: "Evaluation") -> None:
+    print_score(evaluation.split, evaluation)
+    click.echo(f"\nThe best answer for a question's first two words scores {_figure(evaluation.first_two_words)}.")
+    click.echo(f"The run's answers could score at most {evaluation.answer_ceiling:.2f}.")
+
+
+def print_comparison(rows: "Sequence[Row]") -> None:
+    def cells(row: "Row") -> list[object]:
+        settings = ", ".join(f"{name}={value}" for name, value in row.differs_by.items())
+        figures = [_figure(row.mean), _figure(row.spread), " ".join(map(_figure, row.accuracies))]
+        return [", ".join(row.runs), row.split or "no --val", row.metric, *figures, settings]
+
+    print_table(["runs", "split", "metric", "mean", "spread", "by seed", "differs by"], map(cells, rows))

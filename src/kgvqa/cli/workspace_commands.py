@@ -42,7 +42,7 @@ def info(context: Context, as_json: bool) -> None:
 @click.argument("collections", metavar="[COLLECTION]...", nargs=-1)
 @click.pass_obj
 def sync(context: Context, collections: tuple[str, ...]) -> None:
-    """Write the workspace's images and objects into the graph."""
+    """Write the workspace's images, objects and captions into the graph."""
     from kgvqa.ingest.sync import sync_collection
 
     workspace = context.workspace

@@ -41,14 +41,18 @@ class Engine(ABC):
         """Create those of the distinct `names` that are missing."""
 
     @abstractmethod
+    def add_nodes(self, label: str, nodes: "pa.Table") -> None:
+        """Create nodes that are all new. The columns are their properties, in the schema's order."""
+
+    @abstractmethod
     def prepare_relation(self, relation_type: str) -> None:
         """Make the table or the index that facts of this type need."""
 
     @abstractmethod
-    def add_edges(self, start_label: str, relation_type: str, edges: "pa.Table") -> Iterator[int]:
-        """Create relationships to concepts, yielding how many after each step.
+    def add_edges(self, start_label: str, relation_type: str, end_label: str, edges: "pa.Table") -> Iterator[int]:
+        """Create relationships, yielding how many after each step.
 
-        The columns are the start's key, the concept's name, then the properties in the schema's order.
+        The columns are the start's key, the end's key, then the properties in the schema's order.
         """
 
     @abstractmethod

@@ -40,5 +40,7 @@ def forget_fact(graph: Graph, head: str, relation: str, tail: str, source: str |
 def forget_images(graph: Graph, collection: str) -> int:
     count: int = graph.engine.run(statements.counting(statements.COLLECTION_MATCH), collection=collection)[0][0]
     graph.engine.delete(statements.COLLECTION_MATCH, collection=collection)
+    graph.engine.delete(statements.LOOSE_CAPTIONS_MATCH)
     graph.engine.delete(statements.ORPHANS_MATCH)
+    graph.mark_sync(collection, finished=True)
     return count

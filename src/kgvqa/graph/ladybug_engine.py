@@ -1,6 +1,7 @@
 """The embedded engine."""
 
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -28,6 +29,7 @@ SCHEMA = [
     "CREATE NODE TABLE Caption(key STRING PRIMARY KEY, text STRING, score DOUBLE, rank INT64, box DOUBLE[])",
     "CREATE NODE TABLE KgvqaFormat(version INT64 PRIMARY KEY)",
     "CREATE NODE TABLE KgvqaLoad(key STRING PRIMARY KEY, source STRING, file STRING, finished BOOLEAN)",
+    "CREATE NODE TABLE KgvqaSync(collection STRING PRIMARY KEY)",
     "CREATE REL TABLE DEPICTS(FROM Image TO Concept, count INT64, score DOUBLE)",
     "CREATE REL TABLE HAS_CAPTION(FROM Image TO Caption)",
     "CREATE MACRO type(r) AS label(r)",  # So that one statement, ours or a user's, runs on both engines.
@@ -58,8 +60,14 @@ class LadybugEngine(Engine):
             return list(_rows(result))
 
     def table(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
-        with self._execute(self.render(statement), parameters) as result:
-            return result.get_as_arrow(100_000).rename_columns(schema.names).cast(schema)
+        import pyarrow.parquet as pq
+
+        # Through a file, since a result that stays in the engine must fit in its buffer pool.
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "rows.parquet")
+            literal = file.as_posix().replace("'", "\\'")
+            self.run(f"COPY ({statement}) TO '{literal}'", **parameters)
+            return pq.read_table(file, use_threads=False).rename_columns(schema.names).cast(schema)
 
     def delete(self, match: str, **parameters: Any) -> None:
         self.run(f"{match} {'DELETE' if '[x:' in match else 'DETACH DELETE'} x", **parameters)
@@ -73,7 +81,10 @@ class LadybugEngine(Engine):
 
         held = self.table("MATCH (c:Concept) RETURN c.name", pa.schema({"name": pa.string()}))["name"]
         if len(new := names.filter(pc.invert(pc.is_in(names, held)))):
-            self.run("COPY Concept FROM $rows", rows=pa.table({"name": new}))
+            self.add_nodes("Concept", pa.table({"name": new}))
+
+    def add_nodes(self, label: str, nodes: "pa.Table") -> None:
+        self.run(f"COPY {label} FROM $rows", rows=nodes)
 
     def prepare_relation(self, relation_type: str) -> None:
         self.run(
@@ -81,7 +92,7 @@ class LadybugEngine(Engine):
             "(FROM Concept TO Concept, weight DOUBLE, text STRING, source STRING)"
         )
 
-    def add_edges(self, start_label: str, relation_type: str, edges: "pa.Table") -> Iterator[int]:
+    def add_edges(self, start_label: str, relation_type: str, end_label: str, edges: "pa.Table") -> Iterator[int]:
         for batch in in_batches(edges, EDGES_A_COPY):
             self.run(f"COPY {quoted(relation_type)} FROM $rows", rows=batch.combine_chunks())
             yield len(batch)

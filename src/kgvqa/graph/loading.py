@@ -1,6 +1,6 @@
-"""Bulk writes: facts, and images with the concepts that they depict."""
+"""Bulk writes of facts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from kgvqa.graph import statements
 from kgvqa.graph.engine import in_batches
 from kgvqa.graph.relations import relation_types, template
-from kgvqa.graph.schema import DEPICTS
 from kgvqa.graph.store import Graph
 from kgvqa.progress import progress
+
+ROWS_A_MERGE = 200_000  # Grouping takes several times the memory of its rows.
 
 # What readers hand over. Names are normalised; a null text is worded from the relation's template.
 FACTS = pa.schema(
@@ -32,14 +33,6 @@ class LoadReport:
     added: int = 0
     updated: int = 0
     unchanged: int = 0
-
-
-@dataclass(frozen=True)
-class ImageRecord:
-    name: str
-    width: int
-    height: int
-    depicts: dict[str, tuple[int, float]]  # concept: count, score
 
 
 def load_facts(graph: Graph, by_source: Mapping[str, pa.Table], file: str) -> list[LoadReport]:
@@ -78,7 +71,7 @@ def _load_source(
         advance(read - len(rows))
         rows = rows.append_column("source", pa.repeat(source, len(rows)))
         pa.default_memory_pool().release_unused()  # The engine needs that room now.
-        for count in graph.engine.add_edges("Concept", relation_type, rows):
+        for count in graph.engine.add_edges("Concept", relation_type, "Concept", rows):
             report.added += count
             advance(count)
     return report
@@ -86,8 +79,15 @@ def _load_source(
 
 def _merged(rows: pa.Table) -> pa.Table:
     """One row a pair of concepts: the greatest weight, and the text of the heaviest row that has one."""
-    ranked = rows.drop_columns("relation").sort_by([("weight", "descending"), ("text", "ascending")])
-    merged = ranked.group_by(["head", "tail"], use_threads=False).aggregate([("weight", "max"), ("text", "first")])
+    pieces = 1 + len(rows) // ROWS_A_MERGE
+    piece_of_row = rows["head"].combine_chunks().dictionary_encode().indices.to_numpy() % pieces
+    merged = pa.concat_tables(
+        rows.filter(piece_of_row == piece)
+        .sort_by([("weight", "descending"), ("text", "ascending")])
+        .group_by(["head", "tail"], use_threads=False)
+        .aggregate([("weight", "max"), ("text", "first")])
+        for piece in range(pieces)
+    )
     return merged.select(["head", "tail", "weight_max", "text_first"]).rename_columns(
         ["head", "tail", "weight", "text"]
     )
@@ -126,29 +126,3 @@ def _beside_held(rows: pa.Table, held: pa.Table) -> Iterator[tuple[pa.Table, pa.
     positions, held = pc.index_in(pairs, held_pairs), held.combine_chunks()
     for batch, at in zip(in_batches(rows, 100_000), in_batches(positions, 100_000), strict=True):
         yield batch, held.take(at)
-
-
-def load_images(graph: Graph, collection: str, images: Sequence[ImageRecord]) -> None:
-    """Create or update the images, and replace what they depict."""
-    engine = graph.engine
-    keyed = {f"{collection}:{image.name}": image for image in images}
-    depictions = [
-        {"image": key, "concept": concept, "count": count, "score": score}
-        for key, image in keyed.items()
-        for concept, (count, score) in image.depicts.items()
-    ]
-    with progress("Linking objects", len(keyed) + len(depictions), "steps") as bar:
-        for keys in in_batches(list(keyed)):
-            rows = [
-                {"key": key, "name": keyed[key].name, "width": keyed[key].width, "height": keyed[key].height}
-                for key in keys
-            ]
-            engine.run(statements.WRITE_IMAGES, rows=rows, collection=collection)
-            engine.delete(statements.DEPICTIONS_MATCH, names=keys)
-            bar.update(len(keys))
-        if depictions:
-            edges = pa.Table.from_pylist(depictions)
-            engine.add_concepts(pc.unique(edges["concept"]))
-            for count in engine.add_edges("Image", DEPICTS, edges):
-                bar.update(count)
-    engine.delete(statements.ORPHANS_MATCH)

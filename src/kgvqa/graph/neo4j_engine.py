@@ -73,13 +73,18 @@ class Neo4jEngine(Engine):
         index = quoted(f"kgvqa_weight_{relation_type}")
         self.run(f"CREATE INDEX {index} IF NOT EXISTS FOR ()-[r:{quoted(relation_type)}]-() ON (r.weight)")
 
-    def add_edges(self, start_label: str, relation_type: str, edges: "pa.Table") -> Iterator[int]:
+    def add_nodes(self, label: str, nodes: "pa.Table") -> None:
+        for batch in in_batches(nodes, ROWS_A_TRANSACTION):
+            self.run(f"UNWIND $rows AS row CREATE (n:{label}<own>) SET n = row", rows=batch.to_pylist())
+
+    def add_edges(self, start_label: str, relation_type: str, end_label: str, edges: "pa.Table") -> Iterator[int]:
         # One list a column is far cheaper to send than one map a row.
         start, end, *properties = edges.column_names
         statement = (
             f"UNWIND range(0, size(${start}) - 1) AS i "
-            f"MATCH (s:{start_label} {{{NODE_KEYS[start_label]}: ${start}[i]}}) MATCH (c:Concept {{name: ${end}[i]}}) "
-            f"CREATE (s)-[:{quoted(relation_type)} {{{', '.join(f'{key}: ${key}[i]' for key in properties)}}}]->(c)"
+            f"MATCH (s:{start_label} {{{NODE_KEYS[start_label]}: ${start}[i]}}) "
+            f"MATCH (e:{end_label} {{{NODE_KEYS[end_label]}: ${end}[i]}}) "
+            f"CREATE (s)-[:{quoted(relation_type)} {{{', '.join(f'{key}: ${key}[i]' for key in properties)}}}]->(e)"
         )
         for batch in in_batches(edges, ROWS_A_TRANSACTION):
             self.run(statement, **batch.to_pydict())

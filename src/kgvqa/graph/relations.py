@@ -66,7 +66,7 @@ TEMPLATES = {
     "DbpediaProduct": "{} produces {}",
 }
 # Ladybug keeps node and relationship tables in one namespace, and ignores case.
-_RESERVED = frozenset({"concept", "image", "caption", "depicts", "kgvqaformat", "kgvqaload"})
+_RESERVED = frozenset({"concept", "image", "caption", "depicts", "kgvqaformat", "kgvqaload", "kgvqasync"})
 
 
 def _parts(name: str) -> list[str]:

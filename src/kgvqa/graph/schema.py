@@ -7,7 +7,18 @@ DEFAULT_WEIGHT = 1.0
 DEPICTS = "DEPICTS"
 HAS_CAPTION = "HAS_CAPTION"
 IMAGE_TYPES = frozenset({DEPICTS, HAS_CAPTION})
-NODE_KEYS = {"Concept": "name", "Image": "key", "KgvqaFormat": "version", "KgvqaLoad": "key"}
+NODE_KEYS = {
+    "Concept": "name",
+    "Image": "key",
+    "Caption": "key",
+    "KgvqaFormat": "version",
+    "KgvqaLoad": "key",
+    "KgvqaSync": "collection",
+}
+
+
+def image_node_key(collection: str, image: str) -> str:
+    return f"{collection}:{image}"
 
 
 @dataclass(frozen=True, slots=True)

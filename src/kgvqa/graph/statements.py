@@ -23,6 +23,9 @@ LOADS = "MATCH (l:KgvqaLoad) RETURN l.source, l.file, l.finished"
 MARK_LOAD = "MERGE (l:KgvqaLoad {key: $key}) SET l.source = $source, l.file = $file, l.finished = $finished"
 LOADS_MATCH = "MATCH (x:KgvqaLoad) WHERE x.source = $source"
 
+BEGIN_SYNC = "MERGE (s:KgvqaSync {collection: $collection})"
+SYNC_MATCH = "MATCH (x:KgvqaSync) WHERE x.collection = $collection"
+
 COUNT_CONCEPTS = "MATCH (c:Concept) RETURN count(c)"
 COUNT_IMAGES = "MATCH (i:Image<own>) RETURN count(i)"
 COUNT_CAPTIONS = "MATCH (:Image<own>)-[r:HAS_CAPTION]->(:Caption) RETURN count(r)"
@@ -83,6 +86,12 @@ WRITE_IMAGES = (
     "SET i.collection = $collection, i.name = row.name, i.width = row.width, i.height = row.height"
 )
 DEPICTIONS_MATCH = "MATCH (i:Image<own>)-[x:DEPICTS]->(:Concept) <where i:Image(key) in $names>"
+CAPTIONS_MATCH = "MATCH (i:Image<own>)-[:HAS_CAPTION]->(x:Caption<own>) <where i:Image(key) in $names>"
+LOOSE_CAPTIONS_MATCH = "MATCH (x:Caption<own>) WHERE NOT EXISTS { MATCH (x)--() }"
+CAPTIONS = (
+    "MATCH (i:Image)-[:HAS_CAPTION]->(c:Caption) <where i:Image(key) in $names> "
+    "RETURN i.key, c.rank, c.text, c.score, c.box"
+)
 COLLECTION_MATCH = "MATCH (x:Image<own>) WHERE x.collection = $collection"
 
 

@@ -8,8 +8,9 @@ from kgvqa.errors import GraphError, InputError
 from kgvqa.graph import statements
 from kgvqa.graph.engine import Engine, Row, in_batches
 from kgvqa.graph.relations import TEMPLATES, relation_key, relation_name, template
-from kgvqa.graph.schema import DEFAULT_WEIGHT, IMAGE_TYPES, Fact
+from kgvqa.graph.schema import DEFAULT_WEIGHT, IMAGE_TYPES, Fact, image_node_key
 from kgvqa.text import concept_candidates
+from kgvqa.workspace.regions import Caption
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,24 @@ class Graph:
             facts = _facts(self.engine.run(statements.facts_of_type(relation_type)))
             chosen = (fact for fact in facts if source in (None, fact.source))
             yield from sorted(chosen, key=lambda fact: (fact.triple, fact.source))
+
+    def captions(self, collection: str, images: Iterable[str]) -> dict[str, list[Caption]]:
+        """Each image's captions, by rank. One that another program added without a rank comes last."""
+        if self.engine.run(statements.counting(statements.SYNC_MATCH), collection=collection)[0][0]:
+            raise GraphError(f"Collection {collection!r} is only partly in the graph. Run `kgvqa sync {collection}`.")
+        keys = {image_node_key(collection, image): image for image in images}
+        found: dict[str, list[Caption]] = {}
+        for names in in_batches(sorted(keys)):
+            rows = [row for row in self.engine.run(statements.CAPTIONS, names=names) if row[2]]
+            for key, _, *caption in sorted(rows, key=lambda row: (row[1] is None, row[1] or 0, row[2])):
+                found.setdefault(keys[key], []).append(Caption(*caption))
+        return found
+
+    def mark_sync(self, collection: str, *, finished: bool) -> None:
+        if finished:
+            self.engine.delete(statements.SYNC_MATCH, collection=collection)
+        else:
+            self.engine.run(statements.BEGIN_SYNC, collection=collection)
 
     def loads(self) -> list[Load]:
         return [Load(*row) for row in sorted(map(tuple, self.engine.run(statements.LOADS)))]

@@ -3,6 +3,7 @@
 import gzip
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import fields
 from functools import cache
 from operator import attrgetter
@@ -11,11 +12,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from kgvqa.errors import InputError
-from kgvqa.files import replacing
+from kgvqa.files import holds_json, replacing
 from kgvqa.graph import Fact, Graph
 from kgvqa.graph.loading import FACTS
 from kgvqa.graph.relations import check_relation
 from kgvqa.graph.schema import DEFAULT_WEIGHT
+from kgvqa.ingest.fvqa import read_released_facts
 from kgvqa.progress import progress
 from kgvqa.tables import read_table, write_table
 from kgvqa.text import concept_name
@@ -41,13 +43,13 @@ def read_facts(path: Path, source: str | None = None) -> dict[str, pa.Table]:
     by_source: dict[str, list[tuple[str, str, str, float, str | None]]] = {}
     weights, check = _Weights(), cache(check_relation)
     with progress("Reading facts", None, "rows") as bar:
-        for line, row in read_table(path, HEADINGS, ["head", "relation", "tail"]):
+        for line, row in _rows(path):
             try:
                 check(row["relation"])
                 head, tail = _concept(row["head"]), _concept(row["tail"])
                 weight = weights.parse(row.get("weight", ""), line)
             except InputError as error:
-                raise InputError(f"{path}, line {line}: {error}") from error
+                raise InputError(f"{path}, {line}: {error}") from error
             text = " ".join(row.get("text", "").split()) or None
             name = source or row.get("source") or default_source
             by_source.setdefault(name, []).append((head, row["relation"], tail, weight, text))
@@ -66,6 +68,16 @@ def read_facts(path: Path, source: str | None = None) -> dict[str, pa.Table]:
     }
 
 
+def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    if not holds_json(path):
+        return ((f"line {line}", row) for line, row in read_table(path, HEADINGS, ["head", "relation", "tail"]))
+    return (
+        (f"fact {id_}", fact._asdict() | {"weight": "" if fact.weight is None else str(fact.weight)})
+        for id_, fact in read_released_facts(path).items()
+        if fact.head and fact.tail
+    )
+
+
 def _concept(cell: str) -> str:
     name = concept_name(cell)
     if not 0 < len(name) <= MAX_NAME_LENGTH or "\0" in name:
@@ -78,9 +90,9 @@ class _Weights:
 
     def __init__(self) -> None:
         self._decimal_commas = False
-        self._doubt: tuple[int, str] | None = None
+        self._doubt: tuple[str, str] | None = None
 
-    def parse(self, cell: str, line: int) -> float:
+    def parse(self, cell: str, line: str) -> float:
         if not cell:
             return DEFAULT_WEIGHT
         if not _NUMBER.fullmatch(cell) or not math.isfinite(weight := float(cell.replace(",", "."))):
@@ -95,7 +107,7 @@ class _Weights:
         if self._doubt and not self._decimal_commas:
             line, cell = self._doubt
             raise InputError(
-                f"{path}, line {line}: the weight {cell!r} can be read two ways. "
+                f"{path}, {line}: the weight {cell!r} can be read two ways. "
                 f"Write {cell.replace(',', '.')} or {cell.replace(',', '')}."
             )
 

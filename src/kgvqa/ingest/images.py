@@ -1,9 +1,10 @@
-"""Detect the photos in a folder, into a collection."""
+"""Detect, and on request describe, the photos in a folder, into a collection."""
 
 import hashlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,12 @@ from kgvqa.errors import InputError
 from kgvqa.hardware import Hardware
 from kgvqa.progress import note, progress
 from kgvqa.text import PHOTO_SUFFIXES, image_key
-from kgvqa.vision.owlvit import Detector
+from kgvqa.vision.captioner import Captioner
+from kgvqa.vision.detector import Detector, load_detector
 from kgvqa.vision.photos import read_photo
 from kgvqa.vision.settings import DetectorSettings
 from kgvqa.workspace import Workspace
-from kgvqa.workspace.collection import Collection, PhotoFile
-from kgvqa.workspace.regions import Regions
+from kgvqa.workspace.collection import Collection, Description, PhotoFile, changing
 
 PHOTOS_A_BATCH = 4
 SECONDS_A_PART = 30  # The most work that a kill can lose.
@@ -30,6 +31,7 @@ UNREADABLE_SUFFIXES = {".heic", ".heif"}  # Photos all the same, so they are nam
 class DetectionReport:
     detected: int = 0
     already_known: int = 0
+    described: int = 0
     skipped: list[str] = field(default_factory=list)
 
     def skip(self, reason: str) -> None:
@@ -37,22 +39,26 @@ class DetectionReport:
         self.skipped.append(reason)
 
 
-def ingest_images(workspace: Workspace, name: str, folder: Path, hardware: Hardware, **asked: Any) -> DetectionReport:
+def ingest_images(
+    workspace: Workspace, name: str, folder: Path, hardware: Hardware, captioner: str | None = None, **asked: Any
+) -> DetectionReport:
     """`asked` holds fields of DetectorSettings; the others are the collection's own, or else the defaults."""
     paths = _photo_paths(folder)
-    with workspace.writing("collection", name):
-        known = workspace.collection(name) if name in workspace.collection_names() else None
-        settings = DetectorSettings.of(known.extractor) if known else DetectorSettings()
-        detector = Detector(replace(settings, **asked), workspace.cache, hardware)
-        collection = known or Collection.create(workspace.collection_folder(name), detector.extractor)
-        if differences := collection.extractor.differences(detector.extractor):
-            raise InputError(
-                f"Collection {name!r} was detected with another {' and '.join(differences)}. "
-                f"Use a new name, or first `kgvqa forget collection {name}`."
-            )
-        report = DetectionReport()
-        _detect(detector, _new_files(collection, folder, paths, report), collection, report)
-        return report
+    known = workspace.collection(name).extractor if name in workspace.collection_names() else None
+    settings = replace(DetectorSettings.of(known) if known else DetectorSettings(), **asked)
+    detector = load_detector(settings, workspace.cache, hardware)
+    describer = Captioner(captioner, hardware) if captioner else None
+    report = DetectionReport()
+    with changing(workspace, name, detector.extractor) as collection:
+        files = _files(collection, folder, paths, report)
+        new = [
+            file for file in files if (earlier := collection.file(file.image)) is None or earlier.digest != file.digest
+        ]
+        report.already_known = len(files) - len(new)
+        _detect(detector, new, collection, report)
+        if describer:
+            _describe(describer, [file for file in files if file.image in collection], collection, report)
+    return report
 
 
 def _photo_paths(folder: Path) -> list[Path]:
@@ -66,9 +72,9 @@ def _photo_paths(folder: Path) -> list[Path]:
     return photos
 
 
-def _new_files(collection: Collection, folder: Path, paths: list[Path], report: DetectionReport) -> list[PhotoFile]:
-    """The photos that are new, or were edited since their detection."""
-    new: dict[str, PhotoFile] = {}
+def _files(collection: Collection, folder: Path, paths: list[Path], report: DetectionReport) -> list[PhotoFile]:
+    """One file an image. A photo may be edited in place, but not replaced by another of its name."""
+    files: dict[str, PhotoFile] = {}
     with progress("Listing photos", len(paths), "photos") as bar:
         for path in paths:
             bar.update()
@@ -83,14 +89,12 @@ def _new_files(collection: Collection, folder: Path, paths: list[Path], report: 
                 continue
             image = image_key(path.relative_to(folder).as_posix())
             file = PhotoFile(image, str(path.resolve()), digest)
-            earlier = new.get(image) or (collection.file(image) if image in collection else None)
-            if earlier and earlier.digest == digest:
-                report.already_known += 1
-            elif earlier and earlier.path != file.path:
+            earlier = files.get(image) or collection.file(image)
+            if earlier and earlier.digest != digest and earlier.path != file.path:
                 report.skip(f"{path} and {earlier.path} would both be image {image!r}. Rename one.")
             else:
-                new[image] = file
-    return list(new.values())
+                files[image] = file
+    return list(files.values())
 
 
 def _batches(files: list[PhotoFile], report: DetectionReport) -> Iterator[dict[PhotoFile, Image.Image]]:
@@ -106,18 +110,57 @@ def _batches(files: list[PhotoFile], report: DetectionReport) -> Iterator[dict[P
 
 
 def _detect(detector: Detector, files: list[PhotoFile], collection: Collection, report: DetectionReport) -> None:
-    unsaved: list[tuple[PhotoFile, Regions]] = []
+    with (
+        _saving(collection.append) as keep,
+        progress("Detecting", report.already_known + len(files), "photos", report.already_known) as bar,
+    ):
+        for batch in _batches(files, report):
+            keep(zip(batch, detector.detect(list(batch.values())), strict=True))
+            report.detected += len(batch)
+            bar.update(len(batch))
+
+
+def _describe(captioner: Captioner, files: list[PhotoFile], collection: Collection, report: DetectionReport) -> None:
+    """Captions that were ingested from a file stay. Ours are written again for another model or an edited photo."""
+
+    def origin(file: PhotoFile) -> str:
+        return f"{captioner.name} {file.digest}"
+
+    due = [
+        file
+        for file in files
+        if (held := collection.description(file.image)) is None or held.origin not in (None, origin(file))
+    ]
+    boxes = {file: collection.features_and_boxes(file.image)[1] for file in due}
+    with (
+        _saving(lambda part: collection.set_captions(dict(part))) as keep,
+        progress("Describing", len(files), "photos", len(files) - len(due)) as bar,
+    ):
+        for batch in _batches(due, report):
+            for file, photo in batch.items():
+                keep([(file.image, Description(captioner.describe(photo, boxes[file]), origin=origin(file)))])
+                report.described += 1
+                bar.update()
+
+
+@contextmanager
+def _saving(save: Callable[[list[Any]], None]) -> Iterator[Callable[[Iterable[Any]], None]]:
+    """Gathers results, and saves them now and then, and however the block ends."""
+    unsaved: list[Any] = []
     saved_at = time.monotonic()
+
+    def flush() -> None:
+        nonlocal unsaved, saved_at
+        part, unsaved, saved_at = unsaved, [], time.monotonic()
+        if part:
+            save(part)
+
+    def keep(results: Iterable[Any]) -> None:
+        unsaved.extend(results)
+        if time.monotonic() - saved_at >= SECONDS_A_PART:
+            flush()
+
     try:
-        with progress("Detecting", report.already_known + len(files), "photos", report.already_known) as bar:
-            for batch in _batches(files, report):
-                unsaved += zip(batch, detector.detect(list(batch.values())), strict=True)
-                report.detected += len(batch)
-                bar.update(len(batch))
-                if time.monotonic() - saved_at >= SECONDS_A_PART:
-                    part, unsaved = unsaved, []
-                    collection.append(part)
-                    saved_at = time.monotonic()
+        yield keep
     finally:
-        if unsaved:
-            collection.append(unsaved)
+        flush()

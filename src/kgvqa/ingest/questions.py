@@ -1,86 +1,52 @@
-"""Question sets in the VQA layout: a file of questions and, unless it is a test set, one of annotations."""
+"""Question sets into the workspace, each split with the metric that suits its answers."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from kgvqa.errors import InputError
-from kgvqa.files import read_json
-from kgvqa.text import identifier, image_key, words
+from kgvqa.ingest.fvqa import read_fvqa
+from kgvqa.ingest.question_files import read_questions
 from kgvqa.workspace import Workspace
-from kgvqa.workspace.split import Question, Split
-
-MIN_ANNOTATORS = 4  # With fewer, VQA accuracy could not reach 100 for any answer.
-
-Records = dict[str, tuple[Path, dict[str, Any]]]
+from kgvqa.workspace.split import MIN_ANNOTATORS, Question, Split
 
 
 def ingest_questions(
-    workspace: Workspace,
-    name: str,
-    paths: Sequence[Path],
-    collection: str | None = None,
-    overwrite: bool = False,
-) -> Split:
-    target = workspace.split_path(name)
-    collection = collection or name.partition("/")[0]
-    workspace.collection_folder(collection)  # Checks the name; the images may come later.
-    split = Split(name, collection, "vqa", read_vqa(paths))
-    if not overwrite and name in workspace.split_names() and workspace.split(name) != split:
-        raise InputError(f"Split {name!r} exists, and differs. Use another name, or add --overwrite.")
+    workspace: Workspace, name: str, paths: Sequence[Path], collection: str | None = None, overwrite: bool = False
+) -> list[Split]:
+    workspace.split_path(name)  # Both check the name; the images may come later.
+    dataset, _, part = name.partition("/")
+    workspace.collection_folder(collection := collection or dataset)
+    if any(path.is_dir() for path in paths):
+        parts = read_fvqa(paths)
+        if part and part not in parts:
+            raise InputError(f"FVQA's folder gives the splits {', '.join(parts)}. Name one, or the data set alone.")
+        named = {f"{dataset}/{each}": questions for each, questions in parts.items() if part in ("", each)}
+    else:
+        named = {name: read_questions(paths)}
+    splits = [Split(each, collection, _of_one_kind(questions)) for each, questions in named.items()]
+    for split in splits:
+        if not overwrite and split.name in workspace.split_names() and workspace.split(split.name) != split:
+            raise InputError(f"Split {split.name!r} exists, and differs. Use another name, or add --overwrite.")
     workspace.create()
-    split.write(target)
-    return split
+    for split in splits:
+        split.write(workspace.split_path(split.name))
+    return splits
 
 
-def read_vqa(paths: Sequence[Path]) -> list[Question]:
-    """The files may come in any order: their content says which is which."""
-    found: dict[str, Records] = {"questions": {}, "annotations": {}}
-    for path in paths:
-        content = read_json(path)
-        kinds = [kind for kind in found if isinstance(content, dict) and isinstance(content.get(kind), list)]
-        if not kinds:
-            raise InputError(f"{path} is not in the VQA layout: it has no list of `questions` or `annotations`.")
-        for kind in kinds:
-            _index(path, content[kind], found[kind])
-    questions, annotations = found["questions"], found["annotations"]
+def _of_one_kind(questions: list[Question]) -> list[Question]:
     if not questions:
-        raise InputError("These files hold no questions. Give the questions file too, beside the annotations.")
-    if annotations and (unpaired := questions.keys() ^ annotations.keys()):
+        raise InputError("No question is left to store. Check that the files belong together.")
+    kinds = {_kind(question): question for question in questions}
+    if len(kinds) > 1:
+        (one, first), (other, second), *_ = kinds.items()
         raise InputError(
-            f"{len(unpaired):,} ids, such as {min(unpaired)}, have a question or an annotation but not both. "
-            "Give the two files of one split."
+            f"Question {first.id} has {one} and question {second.id} has {other}, so no one metric fits. "
+            "Put them in two splits."
         )
-    return [_question(id_, *questions[id_], annotations.get(id_)) for id_ in questions]
+    return questions
 
 
-def _index(path: Path, records: list[Any], index: Records) -> None:
-    for position, record in enumerate(records, 1):
-        if not isinstance(record, dict) or (id_ := identifier(record.get("question_id"))) is None:
-            raise InputError(f"{path}: record {position} has no `question_id`.")
-        if id_ in index:
-            raise InputError(f"{path}: question {id_} comes twice. Give each question one id, and each file once.")
-        index[id_] = path, record
-
-
-def _question(id_: str, path: Path, record: dict[str, Any], annotated: tuple[Path, dict[str, Any]] | None) -> Question:
-    text, image = record.get("question"), identifier(record.get("image_id"))
-    if not isinstance(text, str) or not words(text) or image is None:
-        raise InputError(f"{path}: question {id_} needs an `image_id`, and words under `question`.")
-    if annotated is None:
-        return Question(id_, image_key(image), text.strip(), [])
-    path, annotation = annotated
-    if image_key(identifier(annotation.get("image_id")) or image) != image_key(image):
-        raise InputError(f"{path}: question {id_} is on another image than in the questions file.")
-    listed = annotation.get("answers")
-    records = listed if isinstance(listed, list) else [None]
-    answers = [each.get("answer") if isinstance(each, dict) else each for each in records]
-    if any(type(answer) not in (str, int) for answer in answers):
-        raise InputError(f"{path}: question {id_} needs a list of `answers`, each with its `answer` as text.")
-    if len(answers) < MIN_ANNOTATORS:
-        raise InputError(
-            f"{path}: question {id_} has {len(answers)} answers. VQA accuracy is made for ten, and needs "
-            f"at least {MIN_ANNOTATORS}."
-        )
-    types = [str(kind) if (kind := annotation.get(key)) else None for key in ("question_type", "answer_type")]
-    return Question(id_, image_key(image), text.strip(), list(map(str, answers)), *types)
+def _kind(question: Question) -> str:
+    count = len(question.answers)
+    answers = "no answer" if not count else "few answers" if count < MIN_ANNOTATORS else "many answers"
+    return f"{answers} and choices" if question.choices else answers

@@ -1,12 +1,12 @@
 """What every model takes and gives.
 
-Shapes: B questions, N question words, M regions, D the feature size, F facts, L fact words, A answers.
+Shapes: B questions, N question words, M regions, D the feature size, F sentences, L their words, A answers.
 """
 
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 PADDING = 0  # The word id that fills a sequence at its end.
 
@@ -14,16 +14,57 @@ PADDING = 0  # The word id that fills a sequence at its end.
 @dataclass(frozen=True)
 class Inputs:
     question: Tensor  # (B, N) word ids
-    regions: Tensor  # (B, M, D); a row of zeros is padding
-    facts: Tensor  # (B, F, L) word ids
+    regions: Tensor  # (B, M, D) features, or the word ids of labels in their place; a row of zeros is padding
+    boxes: Tensor  # (B, M, 4): left, top, right, bottom; zeros where unknown
+    knowledge: Tensor  # (B, F, L) word ids: facts, captions, or labels with their attributes
 
     def to(self, device: torch.device) -> "Inputs":
-        return Inputs(self.question.to(device), self.regions.to(device).float(), self.facts.to(device))
+        regions = self.regions.to(device)
+        regions = regions.float() if regions.is_floating_point() else regions
+        return Inputs(self.question.to(device), regions, self.boxes.to(device), self.knowledge.to(device))
 
 
 @dataclass(frozen=True)
 class Outputs:
     logits: Tensor  # (B, A)
     region_attention: Tensor  # (B, M)
-    fact_attention: Tensor  # (B, F)
-    knowledge_share: Tensor  # (B,): 0 if the image alone was used, 1 if the facts alone
+    knowledge_attention: Tensor  # (B, F)
+    knowledge_share: Tensor | None = None  # (B,), from a gate: 0 if the image alone was used, 1 if the facts alone
+
+
+class Model(nn.Module):
+    """A `feature_size` of 0 means that there are no features, and labels' word vectors serve as regions."""
+
+    classifier: nn.Linear  # The last layer.
+
+    def __init__(self, word_vectors: Tensor, feature_size: int) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding.from_pretrained(word_vectors.clone(), freeze=False, padding_idx=PADDING)
+        self.word_size = word_vectors.shape[1]
+        self.region_size = feature_size or self.word_size
+
+    def read(self, recurrence: nn.Module, words: Tensor) -> Tensor:
+        """A state for each word. Padding comes last, so it cannot reach the states of real words."""
+        with torch.autocast(words.device.type, enabled=False):  # Many processors have no bf16 LSTM.
+            states: Tensor = recurrence(self.embedding(words))[0]
+        return states
+
+    def region_vectors(self, regions: Tensor) -> tuple[Tensor, Tensor]:
+        """The vectors, and which of them are no padding."""
+        if regions.is_floating_point():
+            return regions, regions.any(-1)
+        real = regions != PADDING
+        return (self.embedding(regions) * real[..., None]).sum(2) / real.sum(2, keepdim=True).clamp(min=1), real.any(2)
+
+
+def real_words_first(sentences: Tensor) -> tuple[Tensor, Tensor]:
+    """For joining (B, F, L) without the padding between: positions in its flattened rows, and their mask."""
+    real = sentences.flatten(1) != PADDING
+    positions = real.byte().argsort(dim=1, descending=True, stable=True)[:, : max(int(real.sum(1).max()), 1)]
+    return positions, real.gather(1, positions)
+
+
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """Over the last axis. Where all is masked it gives zeros, never NaN."""
+    scores = scores.float()
+    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1) * mask

@@ -10,8 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from kgvqa.errors import InputError
-from kgvqa.models.interface import PADDING, Inputs, Outputs
+from kgvqa.models.interface import PADDING, Inputs, Model, Outputs, real_words_first
 from kgvqa.models.layers import AttentionLayer, AttentionPool
+
+GATES = ("gate", "scalar-gate")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +24,7 @@ class KanConfig:
     feed_forward: int
     pooled: int
     dropout: float
-    scalar_gate: bool = False
+    fusion: str = "gate"  # Or "scalar-gate"; or Table V's "concat", "sum" or "product".
 
     def __post_init__(self) -> None:
         if self.width % self.heads:
@@ -56,7 +58,7 @@ class AdaptiveScoreGate(nn.Module):
             nn.Sequential(
                 nn.Linear(config.pooled, config.pooled, bias=False),
                 nn.Tanh(),
-                nn.Linear(config.pooled, 1 if config.scalar_gate else config.pooled, bias=False),
+                nn.Linear(config.pooled, 1 if config.fusion == "scalar-gate" else config.pooled, bias=False),
             )
             for _ in range(2)
         )
@@ -65,49 +67,52 @@ class AdaptiveScoreGate(nn.Module):
         return torch.sigmoid(self.image_score(image) - self.knowledge_score(knowledge))
 
 
-class Kan(nn.Module):
+class Kan(Model):
     def __init__(
         self, config: KanConfig, *, word_vectors: Tensor, feature_size: int, answers: int, knowledge: bool
     ) -> None:
-        super().__init__()
-        self.embedding = nn.Embedding.from_pretrained(word_vectors.clone(), freeze=False, padding_idx=PADDING)
-        self.question_lstm = nn.LSTM(word_vectors.shape[1], config.width, batch_first=True)
+        super().__init__(word_vectors, feature_size)
+        self.question_lstm = nn.LSTM(self.word_size, config.width, batch_first=True)
         self.question_stream = Stream(config, guided=False)
-        self.region_projection = nn.Linear(feature_size, config.width)
+        self.region_projection = nn.Linear(self.region_size, config.width)
         self.image_stream = Stream(config, guided=True)
         self.norm = nn.LayerNorm(config.pooled)
         self.classifier = nn.Linear(config.pooled, answers)
-        self.knowledge = knowledge
+        self.knowledge, self.fusion = knowledge, config.fusion
         if knowledge:
-            self.fact_lstm = nn.LSTM(word_vectors.shape[1], config.width, batch_first=True)
+            self.fact_lstm = nn.LSTM(self.word_size, config.width, batch_first=True)
             self.knowledge_stream = Stream(config, guided=True)
-            self.gate = AdaptiveScoreGate(config)
+            if config.fusion in GATES:
+                self.gate = AdaptiveScoreGate(config)
+            elif config.fusion == "concat":
+                self.join = nn.Linear(2 * config.pooled, config.pooled)
 
     def forward(self, inputs: Inputs) -> Outputs:
-        # Eqs. 2-4. Padding comes last, so it cannot reach the states of real words.
         question_mask = inputs.question != PADDING
-        question = self._read(self.question_lstm, inputs.question)  # (B, N, W)
+        question = self.read(self.question_lstm, inputs.question)  # Eqs. 2-4: (B, N, W)
         question, asked, _ = self.question_stream(question, question_mask)
 
-        regions = self.region_projection(inputs.regions)  # (B, M, W)
-        _, fused, region_attention = self.image_stream(regions, inputs.regions.any(-1), question, question_mask)
+        regions, region_mask = self.region_vectors(inputs.regions)
+        regions = self.region_projection(regions)  # (B, M, W)
+        _, fused, region_attention = self.image_stream(regions, region_mask, question, question_mask)
 
-        fact_attention = region_attention.new_zeros(inputs.facts.shape[:2])
-        image_share = fused.new_ones(len(fused), 1)
+        fact_attention, share = region_attention.new_zeros(inputs.knowledge.shape[:2]), None
         if self.knowledge:
-            facts, fact_mask, fact_of_word = self._encode_facts(inputs.facts)
+            facts, fact_mask, fact_of_word = self._encode_facts(inputs.knowledge)
             _, known, word_attention = self.knowledge_stream(facts, fact_mask, question, question_mask)
             fact_attention = fact_attention.scatter_add(1, fact_of_word, word_attention)
-            image_share = torch.where(fact_mask.any(1, keepdim=True), self.gate(fused, known), image_share)
-            fused = image_share * fused + (1 - image_share) * known  # Eqs. 24-25: (B, O)
+            fused, share = self._fuse(fused, known, fact_mask.any(1, keepdim=True))
 
-        logits = self.classifier(self.norm(asked + fused))
-        return Outputs(logits, region_attention, fact_attention, 1 - image_share.float().mean(1))
+        return Outputs(self.classifier(self.norm(asked + fused)), region_attention, fact_attention, share)
 
-    def _read(self, lstm: nn.LSTM, words: Tensor) -> Tensor:
-        with torch.autocast(words.device.type, enabled=False):  # Many processors have no bf16 LSTM.
-            states: Tensor = lstm(self.embedding(words))[0]
-        return states
+    def _fuse(self, image: Tensor, known: Tensor, has_facts: Tensor) -> tuple[Tensor, Tensor | None]:
+        """One vector (B, O), and a gate's share for the facts (B,). Without facts it is the image's."""
+        if self.fusion in GATES:
+            share = self.gate(image, known).masked_fill(~has_facts, 1)
+            return share * image + (1 - share) * known, 1 - share.float().mean(1)  # Eqs. 24-25
+        if self.fusion == "concat":
+            return self.join(torch.cat([image, known * has_facts], 1)), None
+        return torch.where(has_facts, image + known if self.fusion == "sum" else image * known, image), None
 
     def _encode_facts(self, facts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Eqs. 11-13: each fact is read alone, and a question's states are joined without the padding between.
@@ -116,11 +121,8 @@ class Kan(nn.Module):
         """
         length = facts.shape[2]
         distinct, which = facts.flatten(0, 1).unique(dim=0, return_inverse=True)  # Questions share many facts.
-        states = self._read(self.fact_lstm, distinct)
-        real = facts.flatten(1) != PADDING  # (B, F * L)
-        longest = max(int(real.sum(1).max()), 1)
-        positions = real.byte().argsort(dim=1, descending=True, stable=True)[:, :longest]
+        states = self.read(self.fact_lstm, distinct)
+        positions, mask = real_words_first(facts)
         fact_of_word = positions // length
         rows = which.view(facts.shape[:2]).gather(1, fact_of_word) * length + positions % length
-        joined = states.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
-        return joined, real.gather(1, positions), fact_of_word
+        return states.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape), mask, fact_of_word

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from kgvqa.models.interface import masked_softmax
+
 
 class MultiHeadAttention(nn.Module):
     """Eqs. 14-16."""
@@ -73,6 +75,5 @@ class AttentionPool(nn.Module):
         self.project = nn.Linear(width, outputs)
 
     def forward(self, states: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.score(states).squeeze(-1).float()
-        weights = scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1) * mask  # (B, T)
+        weights = masked_softmax(self.score(states).squeeze(-1), mask)  # (B, T)
         return self.project((weights[..., None] * states).sum(1)), weights

@@ -7,9 +7,9 @@ from kgvqa.errors import InputError
 from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
 from kgvqa.train.examples import Example, gather_examples, with_photos
-from kgvqa.train.loop import best_answers
-from kgvqa.train.runs import Run, require_same_extractor, require_unseen
-from kgvqa.train.scoring import Score, accuracies, percent, require_answers, score
+from kgvqa.train.inference import predict
+from kgvqa.train.runs import Run, require_unseen, require_usable_regions
+from kgvqa.train.scoring import Prediction, Score, require_answers, score
 from kgvqa.train.vocabulary import opening
 from kgvqa.workspace import Workspace
 from kgvqa.workspace.split import Split
@@ -17,7 +17,8 @@ from kgvqa.workspace.split import Split
 
 @dataclass(frozen=True)
 class Evaluation(Score):
-    first_two_words: float  # The accuracy of the best training answer for each question's opening.
+    split: str
+    first_two_words: float | None  # The accuracy of the best training answer for each question's opening.
     answer_ceiling: float  # The most that the run's answers could score.
 
 
@@ -32,10 +33,12 @@ def prepare_split(
     shuffle_photos: bool = False,
 ) -> tuple[Split, list[Example]]:
     settings = run.settings
-    if settings.knowledge == "none" and knowledge not in (None, "none"):
-        raise InputError(f"Run {run.folder.name!r} was trained without knowledge, and cannot read facts.")
+    if settings.knowledge in ("none", "labels") and knowledge not in (None, "none", settings.knowledge):
+        raise InputError(
+            f"Run {run.folder.name!r} was trained with --knowledge {settings.knowledge}, and takes no other."
+        )
     collection = workspace.collection(split.collection)
-    require_same_extractor(run.extractor, collection.extractor, f"collection {collection.name!r}")
+    require_usable_regions(run.extractor, collection.extractor, f"collection {collection.name!r}")
     split = with_photos(split, collection, drop_others=only_with_photos)
     settings = replace(
         settings, knowledge=knowledge or settings.knowledge, shuffle_photos=shuffle_photos or settings.shuffle_photos
@@ -54,9 +57,10 @@ def evaluate(
 
 def evaluate_examples(run: Run, split: Split, examples: list[Example], hardware: Hardware) -> Evaluation:
     questions, baseline = split.questions, run.baseline_answers
-    guesses = [baseline.get(opening(question), baseline[""]) for question in questions]
+    guesses = [Prediction([baseline.get(opening(question), baseline[""])]) for question in questions]
     return Evaluation(
-        **vars(score(split, best_answers(run.model, run.batcher, examples, hardware))),
-        first_two_words=percent(accuracies(questions, guesses)),
+        **vars(score(split, predict(run.model, run.batcher, examples, hardware))),
+        split=split.name,
+        first_two_words=score(split, guesses).accuracy,
         answer_ceiling=run.vocabulary.ceiling(questions),
     )

@@ -1,31 +1,30 @@
-"""Questions joined with their regions and their facts, and then made into batches."""
+"""Questions joined with their regions and their knowledge."""
 
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from kgvqa.errors import InputError
-from kgvqa.graph import Fact, GraphAddress
-from kgvqa.models.interface import PADDING, Inputs
+from kgvqa.graph import GraphAddress
 from kgvqa.progress import note
-from kgvqa.retrieval.paper import retrieve
-from kgvqa.train.settings import Recipe, RunSettings
-from kgvqa.train.vocabulary import Vocabulary
+from kgvqa.train.knowledge import look_up, reads_captions
+from kgvqa.train.settings import RunSettings
 from kgvqa.workspace.collection import Collection
+from kgvqa.workspace.regions import Label
 from kgvqa.workspace.split import Question, Split
 
 
 @dataclass(frozen=True)
 class Example:
     question: Question
-    features: Callable[[], NDArray[np.float16]]  # Read when needed: a split's features may not fit in memory.
-    facts: Sequence[Fact]
+    labels: list[Label]
+    # Read when needed: a split's features may not fit in memory.
+    features_and_boxes: Callable[[], tuple[NDArray[np.float16], NDArray[np.float32]]]
+    knowledge: list[str]
 
 
 def with_photos(split: Split, collection: Collection, *, drop_others: bool) -> Split:
@@ -50,22 +49,24 @@ def gather_examples(
     images = [question.image for question in questions]
     if settings.shuffle_photos:
         images = [images[other] for other in _on_other_photos(questions, settings.seed)]
-    facts: Sequence[Sequence[Fact]] = [[]] * len(questions)
-    if settings.knowledge != "none":
-        objects = cache(collection.objects)
-        asked = [(question.text, objects(image)) for question, image in zip(questions, images, strict=True)]
-        with address.open() as graph:
-            facts = [found.facts for found in retrieve(graph, asked, settings.retrieval)]
-        if not any(facts):
-            raise InputError(
-                f"The graph has no fact about any object in {split.name}. "
-                "Load some with `kgvqa ingest conceptnet`, or use --knowledge none."
-            )
+    labels = {image: collection.labels(image) for image in set(images)}
+    asked = [(question.text, image) for question, image in zip(questions, images, strict=True)]
+    told = [each.sentences for each in look_up(address, settings, collection.name, asked, labels)]
+    if reads_captions(settings) and not any(told):
+        raise InputError(
+            f"The graph has no caption for any image of {split.name}. Run `kgvqa ingest captions`, "
+            "`kgvqa ingest images --captions` or `kgvqa sync`, or use --knowledge none."
+        )
+    if settings.knowledge != "none" and not any(told):
+        step = "ingest conceptnet" if any(labels.values()) else f"ingest labels {collection.name} FILE"
+        raise InputError(
+            f"Nothing is known about any object in {split.name}. Run `kgvqa {step}`, or use --knowledge none."
+        )
     if settings.knowledge == "shuffled":
-        facts = [facts[other] for other in _on_other_photos(questions, settings.seed)]
+        told = [told[other] for other in _on_other_photos(questions, settings.seed)]
     return [
-        Example(question, partial(collection.features, image), its_facts)
-        for question, image, its_facts in zip(questions, images, facts, strict=True)
+        Example(question, labels[image], partial(collection.features_and_boxes, image), sentences)
+        for question, image, sentences in zip(questions, images, told, strict=True)
     ]
 
 
@@ -76,38 +77,3 @@ def _on_other_photos(questions: Sequence[Question], seed: int) -> list[int]:
     random.Random(seed).shuffle(images)
     following = dict(zip(images, images[1:] + images[:1], strict=True))
     return [positions[following[question.image]] for question in questions]
-
-
-class Batcher:
-    def __init__(self, vocabulary: Vocabulary, recipe: Recipe) -> None:
-        self.vocabulary, self._recipe = vocabulary, recipe
-        self._fact_ids = cache(partial(vocabulary.encode, limit=recipe.fact_words))
-
-    def inputs(self, examples: Sequence[Example]) -> Inputs:
-        questions = [self.vocabulary.encode(each.question.text, self._recipe.question_words) for each in examples]
-        facts = [_padded([self._fact_ids(fact.text) for fact in each.facts]) for each in examples]
-        regions = _stacked([each.features() for each in examples])
-        return Inputs(*map(torch.from_numpy, (_padded(questions), regions, _stacked(facts))))
-
-    def targets(self, examples: Sequence[Example]) -> Tensor:
-        targets = np.zeros((len(examples), len(self.vocabulary.answers)), np.float32)
-        for row, example in enumerate(examples):
-            credits = self.vocabulary.targets(example.question)
-            targets[row, list(credits)] = list(credits.values())
-        return torch.from_numpy(targets)
-
-
-def _padded(sequences: Sequence[list[int]]) -> NDArray[np.int64]:
-    padded = np.full((len(sequences), max([1, *map(len, sequences)])), PADDING, np.int64)
-    for row, sequence in enumerate(sequences):
-        padded[row, : len(sequence)] = sequence
-    return padded
-
-
-def _stacked(tables: Sequence[NDArray[np.generic]]) -> NDArray[np.generic]:
-    """Filled up with zeros, and with at least one row each."""
-    rows, columns = np.max([table.shape for table in tables], axis=0)
-    stacked = np.zeros((len(tables), max(rows, 1), columns), tables[0].dtype)
-    for index, table in enumerate(tables):
-        stacked[index, : table.shape[0], : table.shape[1]] = table
-    return stacked

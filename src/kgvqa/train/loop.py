@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -16,14 +16,16 @@ from torch.nn import functional
 from kgvqa.errors import InputError
 from kgvqa.files import replacing
 from kgvqa.hardware import Hardware
-from kgvqa.models.interface import Outputs
+from kgvqa.models.interface import Model
 from kgvqa.progress import note, progress
-from kgvqa.train.examples import Batcher, Example
-from kgvqa.train.scoring import accuracies, percent
+from kgvqa.train.batches import Batcher
+from kgvqa.train.examples import Example
+from kgvqa.train.inference import predict
+from kgvqa.train.metrics import METRICS
+from kgvqa.train.scoring import percent
 from kgvqa.train.settings import Recipe
 
 WARM_UP_SHARE = 0.05
-PREDICTION_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -36,33 +38,27 @@ class Epoch:
 
 
 def learning_rate(recipe: Recipe, step: int, steps_an_epoch: int) -> float:
-    if recipe.schedule == "paper":  # Up over four epochs; after the tenth, down by 0.2 every two.
-        epoch = step // steps_an_epoch + 1
-        return recipe.learning_rate * min(epoch / 4, 1) * 0.2 ** max(0, (epoch - 9) // 2)
+    epoch = step // steps_an_epoch + 1
+    warm = recipe.learning_rate * min(epoch / 4, 1)  # Both papers rise over four epochs, and hold until the tenth.
+    if recipe.schedule == "kan":
+        return warm * 0.2 ** max(0, (epoch - 9) // 2)
+    if recipe.schedule == "coin":
+        return warm * 0.25 ** ((epoch >= 11) + (epoch >= 13) + max(0, epoch - 14))
     done = (step + 0.5) / (recipe.epochs * steps_an_epoch)
     return recipe.learning_rate * min(done / WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
+
+
+def _optimizer(model: Model, recipe: Recipe) -> torch.optim.Optimizer:
+    if recipe.optimizer == "adamax":
+        return torch.optim.Adamax(model.parameters(), weight_decay=recipe.weight_decay)
+    return torch.optim.AdamW(
+        model.parameters(), betas=(0.9, 0.98), eps=1e-9, weight_decay=recipe.weight_decay, fused=True
+    )
 
 
 def answer_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Summed over answers and averaged over questions."""
     return functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="sum") / len(logits)
-
-
-@torch.no_grad()
-def infer(model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> Iterator[Outputs]:
-    model.eval()
-    with progress("Answering", len(examples), "questions") as bar:
-        for start in range(0, len(examples), PREDICTION_BATCH):
-            batch = examples[start : start + PREDICTION_BATCH]
-            with hardware.autocast():
-                outputs = model(batcher.inputs(batch).to(hardware.device))
-            bar.update(len(batch))
-            yield outputs
-
-
-def best_answers(model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> list[str]:
-    batches = infer(model, batcher, examples, hardware)
-    return [batcher.vocabulary.answers[best] for outputs in batches for best in outputs.logits.argmax(1).tolist()]
 
 
 def best_epoch(history: Sequence[Epoch]) -> Epoch:
@@ -74,14 +70,12 @@ class Trainer:
     """It saves after each epoch, and seeds each epoch afresh, so a resumed run ends with the same weights."""
 
     def __init__(
-        self, model: nn.Module, batcher: Batcher, recipe: Recipe, hardware: Hardware, seed: int, folder: Path
+        self, model: Model, batcher: Batcher, recipe: Recipe, hardware: Hardware, seed: int, folder: Path
     ) -> None:
         self._model = model.to(hardware.device)
         self._batcher, self._recipe, self._hardware, self._seed = batcher, recipe, hardware, seed
         self._checkpoint, self._log = folder / "checkpoint.safetensors", folder / "metrics.jsonl"
-        self._optimizer = torch.optim.AdamW(
-            model.parameters(), betas=(0.9, 0.98), eps=1e-9, weight_decay=recipe.weight_decay, fused=True
-        )
+        self._optimizer = _optimizer(model, recipe)
         self._history: list[Epoch] = []
         self._best_weights: dict[str, Tensor] = {}
 
@@ -95,8 +89,7 @@ class Trainer:
             loss = self._train_epoch(number, examples)
             accuracy = None
             if held_out:
-                answers = best_answers(self._model, self._batcher, held_out, self._hardware)
-                accuracy = percent(accuracies([example.question for example in held_out], answers))
+                accuracy = self._accuracy(held_out)
             rate = self._optimizer.param_groups[0]["lr"]
             epoch = Epoch(number, round(loss, 4), rate, accuracy, round(time.monotonic() - started, 1))
             self._history.append(epoch)
@@ -107,6 +100,12 @@ class Trainer:
             note(f"Epoch {number}/{self._recipe.epochs}: loss {loss:.3f}{held}, {epoch.seconds:.0f} s")
         self._model.load_state_dict(self._best_weights)
         return self._history
+
+    def _accuracy(self, examples: Sequence[Example]) -> float | None:
+        """Each question by its own metric, since training may mix splits."""
+        predictions = predict(self._model, self._batcher, examples, self._hardware)
+        pairs = zip((example.question for example in examples), predictions, strict=True)
+        return percent(METRICS[question.metric](given.ranked[0], question.answers) for question, given in pairs)
 
     def _train_epoch(self, number: int, examples: Sequence[Example]) -> float:
         torch.manual_seed(self._seed * 10_007 + number)
@@ -122,6 +121,8 @@ class Trainer:
                     logits = self._model(self._batcher.inputs(batch).to(device)).logits
                 loss = answer_loss(logits, self._batcher.targets(batch).to(device))
                 loss.backward()
+                if self._recipe.max_gradient_norm:
+                    nn.utils.clip_grad_norm_(self._model.parameters(), self._recipe.max_gradient_norm)
                 self._optimizer.step()
                 self._optimizer.zero_grad()
                 total += loss.detach() * len(batch)

@@ -3,68 +3,80 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from kgvqa.models.coin import CoinConfig
 from kgvqa.models.kan import KanConfig
 from kgvqa.train.settings import Recipe
 
 
 @dataclass(frozen=True)
 class Preset:
-    model: KanConfig
+    model: KanConfig | CoinConfig
     recipe: Recipe
 
 
-def paper() -> Preset:
+def kan_paper() -> Preset:
     """Published: 67.87 on VQA v2 val, from 100 bottom-up regions and GloVe. It needs a GPU."""
     return Preset(
         KanConfig(width=512, heads=8, layers=6, feed_forward=2048, pooled=1024, dropout=0.1),
+        Recipe(epochs=13, batch_size=64, learning_rate=1e-4, schedule="kan"),
+    )
+
+
+def coin_paper() -> Preset:
+    """Published: 66.33 on VQA v2 val, from 10 to 100 bottom-up regions, GloVe and DenseCap. It needs a GPU."""
+    return Preset(
+        CoinConfig(width=1024, context_width=512, glimpses=8, dropout=0.2, heavy_dropout=0.5),
         Recipe(
-            epochs=13,
-            batch_size=64,
-            learning_rate=1e-4,
-            schedule="paper",
-            weight_decay=0.0,
-            held_out=0.0,
-            max_answers=3129,
-            min_answer_credit=0.0,
-            tune_words=True,
-            informed_classifier=False,
+            epochs=18, batch_size=180, learning_rate=2e-4, schedule="coin", optimizer="adamax", max_gradient_norm=0.25
         ),
     )
 
 
-def small() -> Preset:
-    """For a few thousand questions on a CPU. Do not expect the paper's accuracy: it had 444,000."""
+# For a few thousand questions on a CPU. Do not expect the papers' accuracy: they had 444,000.
+_SMALL = Recipe(
+    epochs=6,
+    batch_size=64,
+    learning_rate=1e-3,
+    schedule="cosine",
+    held_out=0.1,
+    min_answer_credit=1.0,
+    tune_words=False,
+    informed_classifier=True,
+)
+
+
+def kan_small() -> Preset:
     return Preset(
         KanConfig(width=128, heads=4, layers=1, feed_forward=256, pooled=384, dropout=0.1),
-        Recipe(
-            epochs=6,
-            batch_size=64,
-            learning_rate=1e-3,
-            schedule="cosine",
-            weight_decay=0.05,
-            held_out=0.1,
-            max_answers=3129,
-            min_answer_credit=1.0,
-            tune_words=False,
-            informed_classifier=True,
-        ),
+        replace(_SMALL, weight_decay=0.05),
     )
 
 
-def tiny() -> Preset:
-    """For the demo and for tests: it learns a hundred questions by heart in seconds."""
+def coin_small() -> Preset:
     return Preset(
-        KanConfig(width=64, heads=2, layers=1, feed_forward=64, pooled=64, dropout=0.0),
-        replace(
-            small().recipe,
-            epochs=20,
-            batch_size=16,
-            learning_rate=3e-3,
-            held_out=0.0,
-            min_answer_credit=0.0,
-            common_words=0,
-        ),
+        CoinConfig(width=192, context_width=96, glimpses=2, dropout=0.1, heavy_dropout=0.2),
+        replace(_SMALL, epochs=16, learning_rate=5e-3, optimizer="adamax", max_gradient_norm=0.25),
     )
 
 
-PRESETS: dict[str, Callable[[], Preset]] = {"small": small, "paper": paper, "tiny": tiny}
+def _by_heart(recipe: Recipe) -> Recipe:
+    """For the demo and for tests: it learns a hundred questions in seconds."""
+    return replace(
+        recipe, epochs=20, batch_size=16, learning_rate=3e-3, held_out=0, min_answer_credit=0, common_words=0
+    )
+
+
+def kan_tiny() -> Preset:
+    config = KanConfig(width=64, heads=2, layers=1, feed_forward=64, pooled=64, dropout=0.0)
+    return Preset(config, _by_heart(kan_small().recipe))
+
+
+def coin_tiny() -> Preset:
+    config = CoinConfig(width=32, context_width=32, glimpses=2, dropout=0.0, heavy_dropout=0.0)
+    return Preset(config, replace(_by_heart(coin_small().recipe), learning_rate=1e-2))
+
+
+PRESETS: dict[str, dict[str, Callable[[], Preset]]] = {
+    "kan": {"small": kan_small, "paper": kan_paper, "tiny": kan_tiny},
+    "coin": {"small": coin_small, "paper": coin_paper, "tiny": coin_tiny},
+}

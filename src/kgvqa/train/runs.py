@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,8 +13,10 @@ from torch import Tensor
 from kgvqa.errors import InputError, check_format
 from kgvqa.files import read_json, replacing, write_json
 from kgvqa.hardware import Hardware
-from kgvqa.models.kan import Kan
-from kgvqa.train.examples import Batcher
+from kgvqa.models.coin import Coin
+from kgvqa.models.interface import Model
+from kgvqa.models.kan import Kan, KanConfig
+from kgvqa.train.batches import Batcher
 from kgvqa.train.settings import RunSettings
 from kgvqa.train.vocabulary import Vocabulary
 from kgvqa.workspace import Workspace
@@ -23,9 +26,10 @@ from kgvqa.workspace.split import Split
 FORMAT = 1
 
 
-def build_model(settings: RunSettings, extractor: Extractor, vocabulary: Vocabulary, word_vectors: Tensor) -> Kan:
-    return Kan(
-        settings.config,
+def build_model(settings: RunSettings, extractor: Extractor, vocabulary: Vocabulary, word_vectors: Tensor) -> Model:
+    config = settings.config
+    build = partial(Kan, config) if isinstance(config, KanConfig) else partial(Coin, config)
+    return build(
         word_vectors=word_vectors,
         feature_size=extractor.feature_size,
         answers=len(vocabulary.answers),
@@ -40,11 +44,11 @@ class Run:
     extractor: Extractor
     vocabulary: Vocabulary
     baseline_answers: dict[str, str]
-    model: Kan
+    model: Model
 
     @property
     def batcher(self) -> Batcher:
-        return Batcher(self.vocabulary, self.settings.recipe)
+        return Batcher(self.vocabulary, self.settings.recipe, labels_as_regions=not self.extractor.feature_size)
 
     def save(self, trained_on: Iterable[str]) -> None:
         with replacing(self.folder / "weights.safetensors") as scratch:
@@ -71,11 +75,13 @@ class Run:
             return set(file.read()["identity"].to_pylist())
 
 
-def require_same_extractor(needed: Extractor, found: Extractor, whose: str) -> None:
-    if differences := needed.differences(found):
+def require_usable_regions(needed: Extractor, found: Extractor, whose: str) -> None:
+    """A run on labels takes any detector's; a run on features, only the same extractor's."""
+    if needed.feature_size and (differences := needed.differences(found)):
+        advice = f"--extractor {needed.model}" if needed.kind == "imported" else needed.model
         raise InputError(
-            f"The regions of {whose} come from a detector with another {' and '.join(differences)} than the "
-            f"training photos'. Detect with the same settings ({needed.model}), or train on these regions."
+            f"The regions of {whose} come from an extractor with another {' and '.join(differences)} than the "
+            f"training photos'. Ingest them with the same settings ({advice}), or train on these regions."
         )
 
 

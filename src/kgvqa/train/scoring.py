@@ -1,25 +1,32 @@
-"""Scores for a split's answers, and results files in the EvalAI format."""
+"""Scores for a split's answers."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
 
 from kgvqa.errors import InputError
-from kgvqa.files import read_json, write_json
-from kgvqa.text import identifier
-from kgvqa.train.vqa_accuracy import vqa_accuracy
+from kgvqa.train.metrics import METRICS
 from kgvqa.workspace.split import Question, Split
+
+TOP = 3
+
+
+@dataclass(frozen=True)
+class Prediction:
+    ranked: list[str]  # The best first; none if only a choice was made.
+    choice: str | None = None
 
 
 @dataclass(frozen=True)
 class Score:
-    """Percentages."""
+    """Percentages. One is None where the split or the predictions have nothing for it."""
 
-    accuracy: float
+    accuracy: float | None
     metric: str
     questions: int
+    top_3: float | None
+    multiple_choice: float | None
     by_question_type: dict[str, float]
     by_answer_type: dict[str, float]
     per_question: dict[str, float]
@@ -36,56 +43,37 @@ def require_answers(split: Split) -> None:
         )
 
 
-def accuracies(questions: Sequence[Question], answers: Sequence[str]) -> list[float]:
-    return [vqa_accuracy(answer, question.answers) for question, answer in zip(questions, answers, strict=True)]
-
-
-def score(split: Split, answers: Sequence[str]) -> Score:
+def score(split: Split, predictions: Sequence[Prediction]) -> Score:
     require_answers(split)
-    questions = split.questions
-    shares = accuracies(questions, answers)
+    metric = METRICS[split.metric]
+    pairs = list(zip(split.questions, predictions, strict=True))
+    direct = [(question, given.ranked) for question, given in pairs if given.ranked and not question.difficult]
+    earned = [(question, metric(ranked[0], question.answers)) for question, ranked in direct]
+    chosen = [_chose_right(question, given.choice) for question, given in pairs if question.choices and given.choice]
 
-    def by(kinds: Iterable[str | None]) -> dict[str, float]:
+    def by(kind: str) -> dict[str, float]:
         groups = defaultdict(list)
-        for kind, share in zip(kinds, shares, strict=True):
-            if kind:
-                groups[kind].append(share)
-        return {kind: percent(groups[kind]) for kind in sorted(groups)}
+        for question, share in earned:
+            groups[getattr(question, kind)].append(share)
+        return {name: percent(groups[name]) for name in sorted(filter(None, groups))}
 
+    top = None
+    if split.metric == "match" and any(len(ranked) > 1 for _, ranked in direct):
+        top = percent(max(metric(each, question.answers) for each in ranked[:TOP]) for question, ranked in direct)
     return Score(
-        accuracy=percent(shares),
+        accuracy=percent(share for _, share in earned) if earned else None,
         metric=split.metric,
-        questions=len(questions),
-        by_question_type=by(question.question_type for question in questions),
-        by_answer_type=by(question.answer_type for question in questions),
-        per_question={question.id: percent([share]) for question, share in zip(questions, shares, strict=True)},
+        questions=len(earned or chosen),
+        top_3=top,
+        multiple_choice=percent(chosen) if chosen else None,
+        by_question_type=by("question_type"),
+        by_answer_type=by("answer_type"),
+        per_question={question.id: percent([share]) for question, share in earned},
     )
 
 
-def write_results(path: Path, split: Split, answers: Sequence[str]) -> None:
-    def as_given(id_: str) -> int | str:
-        return int(id_) if id_.isdecimal() and str(int(id_)) == id_ else id_
-
-    pairs = zip(split.questions, answers, strict=True)
-    write_json(path, [{"question_id": as_given(question.id), "answer": answer} for question, answer in pairs])
-
-
-def read_results(path: Path, split: Split) -> list[str]:
-    """The answers in the split's order. As in the official script, the ids must be exactly the split's."""
-    records = read_json(path)
-    answers: dict[str, str] = {}
-    for position, record in enumerate(records if isinstance(records, list) else [None], 1):
-        fields = record if isinstance(record, dict) else {}
-        id_ = identifier(fields.get("question_id"))
-        if id_ is None or type(fields.get("answer")) not in (str, int):
-            raise InputError(f'{path}, record {position}: expected a list of {{"question_id": 1, "answer": "yes"}}.')
-        if id_ in answers:
-            raise InputError(f"{path} answers question {id_} twice. Keep one answer.")
-        answers[id_] = str(fields["answer"])
-    ids = {question.id for question in split.questions}
-    if ids != answers.keys():
-        raise InputError(
-            f"{path} must answer exactly the questions of {split.name}: {len(ids - answers.keys()):,} are "
-            f"missing and {len(answers.keys() - ids):,} are not in it, such as {min(ids ^ answers.keys())}."
-        )
-    return [answers[question.id] for question in split.questions]
+def _chose_right(question: Question, choice: str) -> bool:
+    choices = question.choices or []
+    if choice not in choices:
+        raise InputError(f"{choice!r} is not among the choices of question {question.id}.")
+    return question.correct_choice is not None and choices[question.correct_choice] == choice

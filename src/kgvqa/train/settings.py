@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kgvqa.errors import InputError
+from kgvqa.models.coin import CoinConfig
 from kgvqa.models.kan import KanConfig
 from kgvqa.retrieval.paper import RetrievalSettings
 
@@ -13,14 +14,18 @@ class Recipe:
     epochs: int
     batch_size: int
     learning_rate: float
-    schedule: str  # "paper": by epoch, as in the KAN paper. "cosine": a short warm-up, then down to zero.
-    weight_decay: float
-    held_out: float  # The share of the training photos that chooses the epoch. With 0, the last one is kept.
-    max_answers: int
-    min_answer_credit: float
-    tune_words: bool
-    informed_classifier: bool  # Whether it starts from the answers' word vectors and frequencies, or at random.
+    schedule: str  # "kan" or "coin": by epoch, as in that paper. "cosine": a short warm-up, then down to zero.
+    optimizer: str = "adam"  # Or "adamax".
+    max_gradient_norm: float | None = None
+    weight_decay: float = 0.0
+    held_out: float = 0.0  # The share of the training photos that chooses the epoch. With 0, the last one is kept.
+    fraction: float = 1.0  # The share of the other photos that is trained on.
+    max_answers: int = 3129
+    min_answer_credit: float = 0.0
+    tune_words: bool = True
+    informed_classifier: bool = False  # Whether it starts from the answers' word vectors and frequencies.
     common_words: int = 30_000  # Known beside those of the training data.
+    boxes: int | None = None  # The most regions an image; by default all.
     question_words: int = 14
     fact_words: int = 24
 
@@ -30,14 +35,16 @@ class Recipe:
                 raise InputError(f"{name} must be greater than 0.")
         if not 0 <= self.held_out < 1:
             raise InputError("held_out must be at least 0 and less than 1.")
+        if not 0 < self.fraction <= 1:
+            raise InputError("fraction must be greater than 0 and at most 1.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings:
     model: str = "kan"
-    config: KanConfig
+    config: KanConfig | CoinConfig
     recipe: Recipe
-    knowledge: str = "graph"  # Or "none", or "shuffled".
+    knowledge: str = "graph"  # KAN's facts or CoIn's captions. Or "none", "shuffled", or "labels" with attributes.
     shuffle_photos: bool = False
     retrieval: RetrievalSettings = field(default_factory=RetrievalSettings)
     word_vectors: str = "sentence-transformers/all-MiniLM-L6-v2"
@@ -46,5 +53,6 @@ class RunSettings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "RunSettings":
-        parts = {"config": KanConfig, "recipe": Recipe, "retrieval": RetrievalSettings}
+        config = KanConfig if stored["model"] == "kan" else CoinConfig
+        parts = {"config": config, "recipe": Recipe, "retrieval": RetrievalSettings}
         return cls(**stored | {name: part(**stored[name]) for name, part in parts.items()})

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import parametrize
 
 from kgvqa.progress import note
 from kgvqa.text import words
@@ -19,15 +20,22 @@ from kgvqa.workspace.split import Question
 
 
 def untrained_run(
-    folder: Path, settings: RunSettings, extractor: Extractor, fitted: Sequence[Example], held_out: Sequence[Example]
+    folder: Path,
+    settings: RunSettings,
+    extractor: Extractor,
+    metric: str,
+    fitted: Sequence[Example],
+    held_out: Sequence[Example],
 ) -> Run:
     recipe, questions = settings.recipe, [example.question for example in fitted]
-    answers = choose_answers(questions, recipe.max_answers, recipe.min_answer_credit)
-    texts = {question.text for question in questions} | {fact.text for each in fitted for fact in each.facts}
+    answers = choose_answers(questions, metric, recipe.max_answers, recipe.min_answer_credit)
+    texts = {question.text for question in questions} | {text for each in fitted for text in each.knowledge}
+    if not extractor.feature_size:
+        texts |= {label.name for example in fitted for label in example.labels}
     needed = {word for text in texts.union(answers, extractor.vocabulary) for word in words(text)}
     known, vectors = word_vectors(needed, settings.word_vectors, recipe.common_words)
     vectors = functional.pad(vectors, (0, 0, len(SPECIAL_WORDS), 0))
-    vocabulary = Vocabulary(SPECIAL_WORDS + known, answers)
+    vocabulary = Vocabulary(SPECIAL_WORDS + known, answers, metric)
     ceiling = vocabulary.ceiling(questions)
     note(f"Training on {len(fitted):,} questions, with {len(answers):,} answers that could score {ceiling:.1f} there.")
 
@@ -36,7 +44,7 @@ def untrained_run(
     model.embedding.requires_grad_(recipe.tune_words)
     if recipe.informed_classifier:
         _inform(model.classifier, vocabulary, vectors, questions)
-    baseline = best_answers_by_opening(questions + [example.question for example in held_out])
+    baseline = best_answers_by_opening(questions + [example.question for example in held_out], metric)
     return Run(folder, settings, extractor, vocabulary, baseline, model)
 
 
@@ -44,8 +52,12 @@ def untrained_run(
 def _inform(classifier: nn.Linear, vocabulary: Vocabulary, vectors: Tensor, questions: Sequence[Question]) -> None:
     """Start each answer from its meaning and its frequency, which a few thousand questions are slow to teach."""
     size = min(vectors.shape[1], classifier.in_features)
-    meanings = torch.stack([vectors[vocabulary.encode(answer), :size].sum(0) for answer in vocabulary.answers])
-    classifier.weight[:, :size] = functional.normalize(meanings)
+    weight = classifier.weight.clone()
+    weight[:, :size] = functional.normalize(vocabulary.meanings(vocabulary.answers, vectors)[:, :size])
+    if parametrize.is_parametrized(classifier):
+        classifier.weight = weight  # type: ignore[assignment]
+    else:
+        classifier.weight.copy_(weight)
     credit = [0.0] * len(vocabulary.answers)
     for question in questions:
         for answer, earned in vocabulary.targets(question).items():

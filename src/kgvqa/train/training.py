@@ -2,8 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+import math
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from kgvqa.errors import InputError
@@ -13,7 +15,7 @@ from kgvqa.hardware import Hardware
 from kgvqa.train.evaluation import Evaluation, evaluate_examples
 from kgvqa.train.examples import Example, gather_examples, with_photos
 from kgvqa.train.loop import Epoch, Trainer, best_epoch
-from kgvqa.train.runs import require_same_extractor, require_unseen
+from kgvqa.train.runs import require_unseen, require_usable_regions
 from kgvqa.train.scoring import require_answers
 from kgvqa.train.settings import RunSettings
 from kgvqa.train.start import untrained_run
@@ -31,6 +33,7 @@ class TrainingReport:
     best_epoch: int
     history: list[Epoch]
     val: Evaluation | None
+    data_digest: str  # Of the extractor and the questions, so that `compare` pools like with like.
 
 
 def train(
@@ -45,13 +48,14 @@ def train(
     only_with_photos: bool = False,
 ) -> TrainingReport:
     """Work goes on in a folder apart, so an earlier run of this name stays whole until the new one is."""
-    extractor = workspace.collection(workspace.split(settings.train[0]).collection).extractor
+    first = workspace.split(settings.train[0])
+    extractor = workspace.collection(first.collection).extractor
 
     def prepare(split_name: str) -> tuple[Split, list[Example]]:
         split = workspace.split(split_name)
         require_answers(split)
         collection = workspace.collection(split.collection)
-        require_same_extractor(extractor, collection.extractor, f"collection {collection.name!r}")
+        require_usable_regions(extractor, collection.extractor, f"collection {collection.name!r}")
         split = with_photos(split, collection, drop_others=only_with_photos)
         return split, gather_examples(split, collection, address, settings)
 
@@ -67,12 +71,11 @@ def train(
         folder = workspace.unfinished_run_folder(name)
         _begin(folder, _fingerprint(settings, extractor, examples), overwrite)
         fitted, held_out = hold_out(examples, settings.recipe.held_out)
-        run = untrained_run(folder, settings, extractor, fitted, held_out)
+        fitted = subset(fitted, settings.recipe.fraction, settings.seed)
+        run = untrained_run(folder, settings, extractor, first.metric, fitted, held_out)
         trainer = Trainer(run.model, run.batcher, settings.recipe, hardware, settings.seed, folder)
         history = trainer.fit(fitted, held_out)
         run.save(trained_on)
-        run = replace(run, folder=_finish(folder, workspace.run_folder(name)))
-
         report = TrainingReport(
             run=name,
             trained_on=len(fitted),
@@ -81,8 +84,10 @@ def train(
             best_epoch=best_epoch(history).epoch,
             history=history,
             val=evaluate_examples(run, *validation, hardware) if validation else None,
+            data_digest=_digest(extractor, sorted(trained_on)),
         )
-        write_json(run.folder / "report.json", asdict(report))
+        write_json(folder / "report.json", asdict(report))
+        _finish(folder, workspace.run_folder(name))
         return report
 
 
@@ -96,11 +101,24 @@ def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], 
     )
 
 
+def subset(examples: list[Example], fraction: float, seed: int) -> list[Example]:
+    """By photo. For one seed, a smaller fraction lies within a larger."""
+    images = sorted({example.question.image for example in examples})
+    random.Random(seed).shuffle(images)
+    kept = set(images[: math.ceil(fraction * len(images))])
+    return [example for example in examples if example.question.image in kept]
+
+
 def _fingerprint(settings: RunSettings, extractor: Extractor, examples: Sequence[Example]) -> dict[str, str]:
-    data = hashlib.sha256(json.dumps(asdict(extractor)).encode())
-    for example in examples:
-        data.update(repr((example.question, [fact.text for fact in example.facts])).encode())
-    return {"settings": json.dumps(asdict(settings)), "questions, detector or facts": data.hexdigest()}
+    data = _digest(extractor, ((each.question, each.knowledge, each.labels) for each in examples))
+    return {"settings": json.dumps(asdict(settings)), "questions, detector or knowledge": data}
+
+
+def _digest(extractor: Extractor, items: Iterable[object]) -> str:
+    digest = hashlib.sha256(repr(extractor).encode())
+    for item in items:
+        digest.update(repr(item).encode())
+    return digest.hexdigest()[:16]
 
 
 def _begin(folder: Path, fingerprint: dict[str, str], overwrite: bool) -> None:
@@ -118,11 +136,10 @@ def _begin(folder: Path, fingerprint: dict[str, str], overwrite: bool) -> None:
     write_json(path, fingerprint)
 
 
-def _finish(unfinished: Path, folder: Path) -> Path:
+def _finish(unfinished: Path, folder: Path) -> None:
     folder.parent.mkdir(exist_ok=True)
     if folder.exists():
         remove_folder(folder)
     unfinished.rename(folder)
     for leftover in ("checkpoint.safetensors", "attempt.json"):
         (folder / leftover).unlink()
-    return folder

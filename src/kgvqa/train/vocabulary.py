@@ -1,15 +1,19 @@
 """The words that a model reads and the answers that it can give."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import torch
+from torch import Tensor
+
 from kgvqa.errors import InputError
 from kgvqa.text import words
+from kgvqa.train.metrics import match_form
 from kgvqa.train.scoring import percent
 from kgvqa.train.vqa_accuracy import agreement, normalise_answer
-from kgvqa.workspace.split import Question
+from kgvqa.workspace.split import MIN_ANNOTATORS, Question
 
 SPECIAL_WORDS = ["<padding>", "<unknown>"]
 UNKNOWN = 1
@@ -19,6 +23,7 @@ UNKNOWN = 1
 class Vocabulary:
     words: list[str]
     answers: list[str]
+    metric: str = "vqa"  # Its normaliser says which answers are one.
 
     @cached_property
     def _word_ids(self) -> dict[str, int]:
@@ -26,47 +31,57 @@ class Vocabulary:
 
     @cached_property
     def _answer_ids(self) -> dict[str, int]:
-        return {normalise_answer(answer): id_ for id_, answer in enumerate(self.answers)}
+        return {_normaliser(self.metric)(answer): id_ for id_, answer in enumerate(self.answers)}
 
     def encode(self, text: str, limit: int | None = None) -> list[int]:
         return [self._word_ids.get(word, UNKNOWN) for word in words(text)[:limit]]
+
+    def meanings(self, phrases: Sequence[str], word_vectors: Tensor) -> Tensor:
+        return torch.stack([word_vectors[self.encode(phrase)].sum(0) for phrase in phrases])
 
     def unknown(self, texts: Iterable[str]) -> list[str]:
         return sorted({word for text in texts for word in words(text)} - self._word_ids.keys())
 
     def targets(self, question: Question) -> dict[int, float]:
-        credits = _credits(question).items()
+        credits = _credits(question, self.metric).items()
         return {self._answer_ids[answer]: credit for answer, credit in credits if answer in self._answer_ids}
 
     def ceiling(self, questions: Iterable[Question]) -> float:
-        return percent(max(self.targets(question).values(), default=0) for question in questions)
+        return percent(
+            max(self.targets(question).values(), default=0) for question in questions if not question.difficult
+        )
 
 
-def choose_answers(questions: Sequence[Question], most: int, min_credit: float) -> list[str]:
+def choose_answers(questions: Sequence[Question], metric: str, most: int, min_credit: float) -> list[str]:
     """Ranked by the credit that always giving them would earn.
 
     Each is spelled as annotators most often did, since the metric does not always normalise.
     """
-    credit = _total_credit(questions)
+    credit = _total_credit(questions, metric)
     ranked = sorted(credit, key=lambda answer: (-credit[answer], answer))[:most]
     spellings: dict[str, str] = {}
     for spelling, _ in Counter(answer.strip() for each in questions for answer in each.answers).most_common():
-        spellings.setdefault(normalise_answer(spelling), spelling)
+        spellings.setdefault(_normaliser(metric)(spelling), spelling)
     answers = [spellings[answer] for answer in ranked if credit[answer] >= min_credit]
     if len(answers) < 2:
         raise InputError("The training questions have fewer than two usable answers. Add more questions.")
     return answers
 
 
-def _credits(question: Question) -> dict[str, float]:
-    counts = Counter(map(normalise_answer, question.answers))
-    return {answer: agreement(count, len(question.answers)) for answer, count in counts.items() if answer}
+def _normaliser(metric: str) -> Callable[[str], str]:
+    return match_form if metric == "match" else normalise_answer
 
 
-def _total_credit(questions: Iterable[Question]) -> dict[str, float]:
+def _credits(question: Question, metric: str) -> dict[str, float]:
+    counts, annotators = Counter(map(_normaliser(metric), question.answers)), len(question.answers)
+    few = annotators < MIN_ANNOTATORS
+    return {answer: 1.0 if few else agreement(count, annotators) for answer, count in counts.items() if answer}
+
+
+def _total_credit(questions: Iterable[Question], metric: str) -> dict[str, float]:
     total: dict[str, float] = defaultdict(float)
     for question in questions:
-        for answer, credit in _credits(question).items():
+        for answer, credit in _credits(question, metric).items():
             total[answer] += credit
     return {answer: round(credit, 6) for answer, credit in total.items()}
 
@@ -75,10 +90,10 @@ def opening(question: Question) -> str:
     return " ".join(words(question.text)[:2])
 
 
-def best_answers_by_opening(questions: Sequence[Question]) -> dict[str, str]:
+def best_answers_by_opening(questions: Sequence[Question], metric: str = "vqa") -> dict[str, str]:
     """The baseline that sees no photo: the best answer for a question's first two words, or under "" for any."""
     groups = defaultdict(list, {"": list(questions)})
     for question in questions:
         groups[opening(question)].append(question)
-    credits = {start: _total_credit(group) for start, group in groups.items()}
+    credits = {start: _total_credit(group, metric) for start, group in groups.items()}
     return {start: max(sorted(credit), key=credit.__getitem__) for start, credit in credits.items() if credit}

@@ -8,7 +8,7 @@ _PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
 _DIGIT_COMMA_DIGIT = re.compile(r"[0-9],[0-9]")
 _PERIOD = re.compile(r"\.(?![0-9])")
 _MOST_PERIODS = 32  # The script passes a flag of this value where the count belongs.
-_ARTICLES = frozenset({"a", "an", "the"})
+ARTICLES = frozenset({"a", "an", "the"})
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
 _NUMBERS = {"none": "0"} | {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
 
@@ -41,7 +41,7 @@ def normalise_answer(answer: str) -> str:
         ord(mark): "" if in_a_number or f"{mark} " in answer or f" {mark}" in answer else " " for mark in _PUNCTUATION
     }
     words = _PERIOD.sub("", answer.translate(replacements), count=_MOST_PERIODS).lower().split()
-    return " ".join(_CONTRACTIONS.get(word) or _NUMBERS.get(word, word) for word in words if word not in _ARTICLES)
+    return " ".join(_CONTRACTIONS.get(word) or _NUMBERS.get(word, word) for word in words if word not in ARTICLES)
 
 
 def _trimmed(answer: str) -> str:

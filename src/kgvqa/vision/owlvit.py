@@ -22,15 +22,19 @@ from kgvqa.files import replacing
 from kgvqa.hardware import Hardware
 from kgvqa.hub import load_pretrained
 from kgvqa.text import aliases
-from kgvqa.vision.settings import DetectorSettings
+from kgvqa.vision.settings import DEFAULT_DETECTOR, DetectorSettings
+from kgvqa.vision.vocabulary import read_vocabulary
 from kgvqa.workspace.regions import Extractor, Regions
 
+INPUT_SIZE = 576  # The model's own is 768, at twice the cost: see docs/results.md.
+REGIONS = 36
+MIN_SCORE = 0.1
 PROMPT = "a photo of a {}"
 MAX_OVERLAP = 0.6  # Two boxes whose intersection over union is greater are one region.
 NAMES_A_BATCH = 256
 
 
-class Detector:
+class OwlVitDetector:
     """Unlike the stock pipeline, it encodes the vocabulary once and not for each photo."""
 
     def __init__(self, settings: DetectorSettings, cache: Path, hardware: Hardware) -> None:
@@ -38,15 +42,22 @@ class Detector:
         self._device, self._dtype = hardware.device, hardware.dtype
         self._model, self._tokenizer = load_pretrained(AutoModelForZeroShotObjectDetection, settings.model)
         if self._model.config.model_type != "owlvit":
-            raise InputError(f"{settings.model} is no OWL-ViT model. Try {DetectorSettings.model}.")
+            raise InputError(f"{settings.model} is no OWL-ViT model. Try {DEFAULT_DETECTOR}.")
         vision = self._model.config.vision_config
-        if settings.input_size % vision.patch_size:
+        input_size = settings.input_size or INPUT_SIZE
+        if input_size % vision.patch_size:
             raise InputError(f"--input-size must be a multiple of {vision.patch_size} for {settings.model}.")
         # Any fine-tuning changes this layer, and hashing all the weights would slow every start.
         head = self._model.class_head.dense0.weight.numpy().tobytes()
+        self._size, self._most_regions = (input_size, input_size), settings.regions or REGIONS
         folder = Path(settings.model)
         self.extractor = Extractor(
-            **vars(settings) | ({"model": str(folder.resolve())} if folder.is_dir() else {}),
+            model=str(folder.resolve()) if folder.is_dir() else settings.model,
+            input_size=input_size,
+            regions=self._most_regions,
+            min_regions=settings.min_regions,
+            min_score=MIN_SCORE if settings.min_score is None else settings.min_score,
+            vocabulary=list(dict.fromkeys(settings.vocabulary or read_vocabulary())),
             weights_digest=hashlib.sha256(head).hexdigest()[:16],
             feature_size=vision.hidden_size,
         )
@@ -74,8 +85,7 @@ class Detector:
         return embeddings
 
     def _pixels(self, photos: Sequence[Image.Image]) -> Tensor:
-        size = (self.extractor.input_size,) * 2
-        resized = np.stack([np.asarray(photo.resize(size, Image.Resampling.BICUBIC)) for photo in photos])
+        resized = np.stack([np.asarray(photo.resize(self._size, Image.Resampling.BICUBIC)) for photo in photos])
         pixels = torch.from_numpy(resized).to(self._device) / 255
         pixels = (pixels - pixels.new_tensor(OPENAI_CLIP_MEAN)) / pixels.new_tensor(OPENAI_CLIP_STD)
         return pixels.permute(0, 3, 1, 2).to(self._dtype)
@@ -92,7 +102,8 @@ class Detector:
         half_features = features.half().cpu().numpy()
         found = []
         for index, photo in enumerate(photos):
-            kept = distinct_boxes(boxes[index], scores[index], self.extractor.regions)
+            kept = distinct_boxes(boxes[index], scores[index], self._most_regions)
+            kept = kept[: self.extractor.region_count(scores[index, kept].tolist())]
             found.append(
                 Regions(
                     *photo.size,

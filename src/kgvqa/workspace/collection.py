@@ -1,37 +1,39 @@
-"""A named set of images whose regions come from one extractor.
+"""A named set of images whose regions come from one extractor, with labels and captions given apart from those."""
 
-It grows by parts: `N.npy` holds the features, and `N.parquet` one row an image. The Parquet file is written
-last, so a part exists whole or not at all. Where two parts hold one image, the later one counts.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from kgvqa.errors import InputError
 from kgvqa.files import read_json, replacing, write_json
-from kgvqa.workspace.regions import Extractor, Regions, SeenObject, seen_objects
+from kgvqa.workspace import Workspace
+from kgvqa.workspace.parts import Parts
+from kgvqa.workspace.regions import Caption, Extractor, Label, Regions, SeenObject, seen_objects, sure_labels
 
-SCHEMA = pa.schema(
-    {
-        "image": pa.string(),
-        "path": pa.string(),
-        "digest": pa.string(),
-        "width": pa.int32(),
-        "height": pa.int32(),
-        "boxes": pa.list_(pa.list_(pa.float32(), 4)),
-        "labels": pa.list_(pa.string()),
-        "scores": pa.list_(pa.float32()),
-        "first_feature": pa.int64(),
-    }
-)
+_TEXTS = pa.list_(pa.string())
+_REGIONS = {
+    "path": pa.string(),
+    "digest": pa.string(),
+    "width": pa.int32(),
+    "height": pa.int32(),
+    "boxes": pa.list_(pa.list_(pa.float32(), 4)),
+    "labels": _TEXTS,
+    "scores": pa.list_(pa.float32()),
+    "attributes": _TEXTS,
+    "first_feature": pa.int64(),
+}
+_LABELS = {"labels": pa.list_(pa.struct({"name": pa.string(), "score": pa.float64(), "attribute": pa.string()}))}
+_CAPTIONS = {
+    "captions": pa.list_(pa.struct({"text": pa.string(), "score": pa.float64(), "box": pa.list_(pa.float64())})),
+    "longest_side": pa.int32(),
+    "origin": pa.string(),
+}
 OPEN_PARTS = 128  # Each memory map holds a file descriptor.
 
 
@@ -42,11 +44,21 @@ class PhotoFile:
     digest: str
 
 
+@dataclass(frozen=True)
+class Description:
+    captions: list[Caption]  # The best first.
+    longest_side: int | None = None  # Of the resized image that the boxes lie on; None if they are in its pixels.
+    origin: str | None = None  # The model and photo, if kgvqa wrote the captions.
+
+
 class Collection:
     def __init__(self, folder: Path) -> None:
         self.name = folder.name
         self.folder = folder
         self.extractor = Extractor(**read_json(folder / "extractor.json"))
+        self._regions = Parts(folder, _REGIONS)  # Beside each part lies an .npy file of its features.
+        self._labels = Parts(folder / "labels", _LABELS)
+        self._captions = Parts(folder / "captions", _CAPTIONS)
         self._part_features = lru_cache(OPEN_PARTS)(lambda part: np.load(part.with_suffix(".npy"), "r"))
 
     @classmethod
@@ -54,73 +66,78 @@ class Collection:
         write_json(folder / "extractor.json", asdict(extractor))
         return cls(folder)
 
-    def _parts(self) -> list[Path]:
-        return sorted(self.folder.glob("[0-9]*.parquet"))
-
-    @cached_property
-    def _rows(self) -> dict[str, tuple[Path, pa.Table, int]]:
-        rows = {}
-        for part in self._parts():
-            with pq.ParquetFile(part) as file:
-                table = file.read()
-            rows.update({image: (part, table, row) for row, image in enumerate(table["image"].to_pylist())})
-        return rows
-
     def __contains__(self, image: str) -> bool:
-        return image in self._rows
+        """Whether a model can look at the image."""
+        return image in (self._regions if self.extractor.feature_size else self._labels).images()
 
     def images(self) -> list[str]:
-        return sorted(self._rows)
+        """Those with regions, labels or captions."""
+        return sorted(self._regions.images() | self._labels.images() | self._captions.images())
 
-    def _cells(self, image: str, *columns: str) -> list[Any]:
+    def require(self, image: str) -> None:
         if image not in self:
-            raise InputError(
-                f"Collection {self.name!r} has no image {image!r}. Add it with `kgvqa ingest images {self.name} DIR`."
-            )
-        _, table, row = self._rows[image]
-        return [table[column][row].as_py() for column in columns]
+            raise InputError(f"Collection {self.name!r} has no image {image!r}. Check the name, or ingest the image.")
 
-    def file(self, image: str) -> PhotoFile:
-        return PhotoFile(image, *self._cells(image, "path", "digest"))
+    def file(self, image: str) -> PhotoFile | None:
+        if image not in self._regions.images():
+            return None
+        return PhotoFile(image, *self._regions.cells(image, "path", "digest"))
 
     def size(self, image: str) -> tuple[int, int]:
-        width, height = self._cells(image, "width", "height")
+        width, height = self._regions.cells(image, "width", "height") if image in self._regions.images() else (0, 0)
         return width, height
 
+    def labels(self, image: str) -> list[Label]:
+        if image in self._labels.images():
+            return [Label(**label) for label in self._labels.cells(image, "labels")[0]]
+        if image not in self._regions.images():
+            return []
+        names, scores, attributes = self._regions.cells(image, "labels", "scores", "attributes")
+        return sure_labels(names, scores, attributes, self.extractor.min_score)
+
     def objects(self, image: str) -> list[SeenObject]:
-        labels, scores = self._cells(image, "labels", "scores")
-        return seen_objects(labels, scores, self.extractor.min_score)
+        return seen_objects(self.labels(image))
 
-    def features(self, image: str) -> NDArray[np.float16]:
-        (first,) = self._cells(image, "first_feature")
-        part, table, row = self._rows[image]
-        return np.asarray(self._part_features(part)[first : first + len(table["scores"][row])])
+    def features_and_boxes(self, image: str) -> tuple[NDArray[np.float16], NDArray[np.float32]]:
+        first, boxes = self._regions.cells(image, "first_feature", "boxes")
+        features = self._part_features(self._regions.path(image))[first : first + len(boxes)]
+        return np.asarray(features), np.array(boxes, np.float32).reshape(-1, 4)
 
-    def regions(self, image: str) -> Regions:
-        boxes, labels, scores = self._cells(image, "boxes", "labels", "scores")
-        corners = np.array(boxes, np.float32).reshape(-1, 4)
-        return Regions(*self.size(image), corners, labels, np.array(scores, np.float32), self.features(image))
+    def description(self, image: str) -> Description | None:
+        if image not in self._captions.images():
+            return None
+        captions, longest_side, origin = self._captions.cells(image, *_CAPTIONS)
+        return Description([Caption(**caption) for caption in captions], longest_side, origin)
 
     def append(self, found: Sequence[tuple[PhotoFile, Regions]]) -> None:
-        """Add one part. The caller holds the collection's lock."""
+        """The features are written first, so a part exists whole or not at all."""
         rows, first_feature = [], 0
         for file, regions in found:
-            rows.append(
-                asdict(file)
-                | {
-                    "width": regions.width,
-                    "height": regions.height,
-                    "boxes": regions.boxes.tolist(),
-                    "labels": regions.labels,
-                    "scores": regions.scores.tolist(),
-                    "first_feature": first_feature,
-                }
-            )
-            first_feature += len(regions.labels)
-        number = max((int(part.stem) for part in self._parts()), default=0) + 1
-        part = self.folder / f"{number:08}.parquet"
-        with replacing(part.with_suffix(".npy")) as scratch, scratch.open("wb") as stream:
+            arrays = {"boxes": regions.boxes.tolist(), "scores": regions.scores.tolist()}
+            rows.append(vars(file) | vars(regions) | arrays | {"first_feature": first_feature})
+            first_feature += len(regions.boxes)
+        with replacing(self._regions.next_path().with_suffix(".npy")) as scratch, scratch.open("wb") as stream:
             np.save(stream, np.concatenate([regions.features for _, regions in found]))
-        with replacing(part) as scratch:
-            pq.write_table(pa.Table.from_pylist(rows, SCHEMA), scratch)
-        self.__dict__.pop("_rows", None)
+        self._regions.append(rows)
+
+    def set_labels(self, labels: Mapping[str, Sequence[Label]]) -> None:
+        self._labels.append([{"image": image, "labels": list(map(vars, its))} for image, its in labels.items()])
+
+    def set_captions(self, described: Mapping[str, Description]) -> None:
+        rows = [vars(its) | {"image": key, "captions": list(map(vars, its.captions))} for key, its in described.items()]
+        self._captions.append(rows)
+
+
+@contextmanager
+def changing(workspace: Workspace, name: str, extractor: Extractor | None = None) -> Iterator[Collection]:
+    """The collection, locked, and made if need be. With an `extractor`, ready to take that one's regions."""
+    with workspace.writing("collection", name):
+        known = workspace.collection(name) if name in workspace.collection_names() else None
+        if not known or (extractor and known.extractor.kind == "labels"):
+            known = Collection.create(workspace.collection_folder(name), extractor or Extractor(kind="labels"))
+        if extractor and (differences := known.extractor.differences(extractor)):
+            raise InputError(
+                f"The regions of collection {name!r} come from an extractor with another {' and '.join(differences)}. "
+                f"Use a new name, or first `kgvqa forget collection {name}`."
+            )
+        yield known

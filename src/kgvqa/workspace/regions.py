@@ -1,40 +1,77 @@
-"""What an extractor finds in one image, and the identity of that extractor."""
+"""What is known of one image, and the identity of the extractor that found it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:  # Graph commands use these records, and start without numpy.
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, kw_only=True)
 class Extractor:
     """All that decides what a detector makes of a photo. Regions of two extractors must never be mixed."""
 
-    model: str
-    weights_digest: str
-    input_size: int
-    regions: int
-    min_score: float  # A region below it keeps its feature, but its label is too unsure to count as an object.
-    feature_size: int
-    vocabulary: list[str]
+    kind: str = "owlvit"  # Or "detectron2"; "imported" for features made elsewhere; "labels" for none at all.
+    model: str = ""
+    weights: str | None = None
+    weights_digest: str = ""  # For imported features, the name that the user gave their extractor.
+    input_size: int | None = None
+    regions: int | None = None
+    min_regions: int | None = None
+    min_score: float = 0.0  # A region below it keeps its feature, but its label is too unsure to count as an object.
+    feature_size: int = 0
+    vocabulary: list[str] = field(default_factory=list)
+
+    def region_count(self, scores: Iterable[float]) -> int | None:
+        """The fixed number; or with `min_regions`, as many as are sure, within the two bounds."""
+        if self.min_regions is None or self.regions is None:
+            return self.regions
+        return min(max(sum(score >= self.min_score for score in scores), self.min_regions), self.regions)
 
     def differences(self, other: "Extractor") -> list[str]:
-        """What sets the two apart. The model's name does not: its weights may have moved to another folder."""
-        names = [field.name for field in fields(self) if field.name != "model"]
+        """What sets the two apart. Where the weights lie does not: they may have moved."""
+        if self.kind != other.kind:
+            return [f"kind ({other.kind}, not {self.kind})"]
+        names = [each.name for each in fields(self) if each.name not in ("model", "weights")]
         return [name.replace("_", " ") for name in names if getattr(self, name) != getattr(other, name)]
 
 
 @dataclass(frozen=True)
+class Label:
+    name: str
+    score: float = 1.0
+    attribute: str | None = None
+    region: int | None = None  # Its row among the regions, unless it was given apart from them.
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    score: float | None = None
+    box: list[float] | None = None  # left, top, right, bottom
+
+
+@dataclass(frozen=True)
 class Regions:
-    """The N regions of one image, the surest first."""
+    """The N regions of one image, the surest first. A size or box that is not known is zero."""
 
     width: int
     height: int
-    boxes: NDArray[np.float32]  # (N, 4): left, top, right, bottom, in pixels
-    labels: list[str]
-    scores: NDArray[np.float32]  # (N,)
-    features: NDArray[np.float16]  # (N, feature_size)
+    boxes: "NDArray[np.float32]"  # (N, 4): left, top, right, bottom, in pixels
+    labels: list[str]  # N, or none
+    scores: "NDArray[np.float32]"  # one a label
+    features: "NDArray[np.float16]"  # (N, feature_size)
+    attributes: list[str] | None = None  # one a label
+
+
+def sure_labels(names: list[str], scores: list[float], attributes: list[str] | None, min_score: float) -> list[Label]:
+    return [
+        Label(name, round(scores[at], 4), attributes[at] if attributes else None, at)
+        for at, name in enumerate(names)
+        if scores[at] >= min_score
+    ]
 
 
 @dataclass(frozen=True)
@@ -46,11 +83,10 @@ class SeenObject:
     score: float
 
 
-def seen_objects(labels: Sequence[str], scores: Sequence[float], min_score: float) -> list[SeenObject]:
+def seen_objects(labels: Iterable[Label]) -> list[SeenObject]:
     """The most frequent first; ties go to the surer, then by name."""
-    by_label: dict[str, list[float]] = {}
-    for label, score in zip(labels, scores, strict=True):
-        if score >= min_score:
-            by_label.setdefault(label, []).append(score)
-    objects = [SeenObject(label, len(found), round(max(found), 4)) for label, found in by_label.items()]
+    scores: dict[str, list[float]] = {}
+    for label in labels:
+        scores.setdefault(label.name, []).append(label.score)
+    objects = [SeenObject(name, len(found), max(found)) for name, found in scores.items()]
     return sorted(objects, key=lambda seen: (-seen.count, -seen.score, seen.label))

@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 from kgvqa.files import replacing
 from kgvqa.text import words
 
+MIN_ANNOTATORS = 4  # With fewer, VQA accuracy could not reach 100 for any answer.
+
 SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -17,6 +19,10 @@ SCHEMA = pa.schema(
         "answers": pa.list_(pa.string()),
         "question_type": pa.string(),
         "answer_type": pa.string(),
+        "choices": pa.list_(pa.string()),
+        "correct_choice": pa.int32(),
+        "difficult": pa.bool_(),
+        "supporting": pa.list_(pa.list_(pa.string())),
     }
 )
 
@@ -29,6 +35,14 @@ class Question:
     answers: list[str]  # One an annotator; none in a test split.
     question_type: str | None = None
     answer_type: str | None = None
+    choices: list[str] | None = None
+    correct_choice: int | None = None
+    difficult: bool | None = None  # A-OKVQA leaves these out of its direct-answer score.
+    supporting: list[list[str]] | None = None  # FVQA's facts, as head, relation and tail.
+
+    @property
+    def metric(self) -> str:
+        return "aokvqa" if self.choices else "match" if 0 < len(self.answers) < MIN_ANNOTATORS else "vqa"
 
     @property
     def identity(self) -> str:
@@ -40,11 +54,14 @@ class Question:
 class Split:
     name: str
     collection: str
-    metric: str
     questions: list[Question]
 
+    @property
+    def metric(self) -> str:
+        return self.questions[0].metric
+
     def write(self, path: Path) -> None:
-        schema = SCHEMA.with_metadata({"collection": self.collection, "metric": self.metric})
+        schema = SCHEMA.with_metadata({"collection": self.collection})
         with replacing(path) as scratch:
             pq.write_table(pa.Table.from_pylist([vars(each) for each in self.questions], schema), scratch)
 
@@ -54,7 +71,7 @@ class Split:
             table = file.read()
         about = table.schema.metadata
         questions = [Question(**row) for row in table.to_pylist()]
-        return cls(name, about[b"collection"].decode(), about[b"metric"].decode(), questions)
+        return cls(name, about[b"collection"].decode(), questions)
 
 
 def split_summary(path: Path) -> dict[str, str | int]:
