@@ -61,7 +61,7 @@ def add_toy_world(address):
     workspace = address.workspace
     add_collection(workspace, "toy", images)
     for name, part in {"toy/train": questions[:120], "toy/val": questions[120:]}.items():
-        Split(name, "toy", "vqa", part).write(workspace.split_path(name))
+        Split(name, "toy", part).write(workspace.split_path(name))
     load(address, [(thing, "UsedFor", use) for thing, use in USES.items()])
     words = ["what", "colour", "is", "it", "for", "used", *USES, *USES.values(), *COLOURS]
     glove = workspace.folder / "glove.txt"

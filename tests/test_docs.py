@@ -2,6 +2,7 @@ import json
 import re
 from pathlib import Path
 
+import pytest
 from samples import add_collection, load
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -11,15 +12,32 @@ def examples(page, language):
     return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-def test_the_cypher_examples(address, kgvqa):
+@pytest.fixture
+def graph(address, kgvqa, tmp_path):
     load(address, [("giraffe", "AtLocation", "zoo", 4.0), ("knife", "UsedFor", "cutting")])
     add_collection(address.workspace, "home", {"1": (["knife"], [0] * 8)})
-    kgvqa("sync", on=address)
+    (file := tmp_path / "densecap.json").write_text(
+        '{"results": [{"img_name": "1.jpg", "captions": ["a sharp knife"]}]}'
+    )
+    kgvqa("ingest", "captions", "home", file, on=address)
+
+
+@pytest.mark.usefixtures("graph")
+def test_the_cypher_examples(address, kgvqa):
     assert [json.loads(kgvqa("query", cypher, "--json", on=address)) for cypher in examples("graph.md", "cypher")] == [
         [{"place": "zoo", "weight": 4.0}],
-        [{"photo": "home:1", "object": "knife"}],
+        [{"photo": "home:1", "object": "knife", "captions": ["a sharp knife"]}],
         [{"relation": "AtLocation", "facts": 1}],
     ]
+
+
+@pytest.mark.neo4j
+@pytest.mark.usefixtures("graph")
+@pytest.mark.parametrize("address", ["server"], indirect=True)
+def test_the_py2neo_example(address, monkeypatch, capsys):
+    monkeypatch.setenv("KGVQA_GRAPH", address.server)
+    exec(*examples("graph.md", "python"), {})
+    assert capsys.readouterr().out == "4.0 you are likely to find giraffe in zoo\na sharp knife\n"
 
 
 def test_the_facts_example(kgvqa, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from kgvqa.demo import shipped_photo
 from kgvqa.ingest import images
-from kgvqa.vision.owlvit import Detector
+from kgvqa.vision.owlvit import OwlVitDetector
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def ingest(kgvqa, photos):
 
 
 def test_an_interrupted_run_goes_on_and_links_its_objects(ingest, kgvqa, workspace, monkeypatch):
-    detect, calls = Detector.detect, []
+    detect, calls = OwlVitDetector.detect, []
 
     def interrupt_the_third(self, batch):
         calls.append(len(batch))
@@ -39,9 +39,9 @@ def test_an_interrupted_run_goes_on_and_links_its_objects(ingest, kgvqa, workspa
         return detect(self, batch)
 
     monkeypatch.setattr(images, "PHOTOS_A_BATCH", 1)
-    monkeypatch.setattr(Detector, "detect", interrupt_the_third)
+    monkeypatch.setattr(OwlVitDetector, "detect", interrupt_the_third)
     ingest(fails=True)
-    assert json.loads(ingest()) == {"detected": 1, "already_known": 2, "skipped": []}
+    assert json.loads(ingest()) == {"detected": 1, "already_known": 2, "described": 0, "skipped": []}
     surest = "MATCH (i:Image)-[d:DEPICTS]->(c) WHERE d.score > 0.2 RETURN i.name, c.name ORDER BY i.name"
     assert kgvqa("query", surest, "--csv") == "i.name,c.name\na/pet,cat\nb/pet,horse\ncafé,cup\n"
     kgvqa("forget", "collection", "home")
@@ -61,4 +61,4 @@ def test_bad_photos_are_named_edited_ones_redone_and_detectors_never_mixed(inges
     assert "another regions" in ingest("--regions", 5, fails=True)
     shutil.copy(photos / "b/pet.png", photos / "a/pet.PNG")
     ingest(fails=True)
-    assert workspace.collection("home").regions("a/pet").labels[0] == "horse"
+    assert workspace.collection("home").labels("a/pet")[0].name == "horse"

@@ -49,12 +49,18 @@ def test_a_split_is_replaced_only_on_request(kgvqa, workspace, files):
     ("content", "message"),
     [
         ({"questions": [ASKED, ASKED]}, "comes twice"),
-        ({"questions": [ASKED | {"question": "?"}]}, "needs an `image_id`, and words"),
+        ({"questions": [ASKED | {"question": "?"}]}, "and words under"),
         ({"questions": []}, "no questions"),
-        ({"questions": None}, "not in the VQA layout"),
+        ({"questions": None}, "has no `question`"),
         ({"annotations": [ANSWERED | {"question_id": 8}]}, "not both"),
         ({"annotations": [ANSWERED | {"image_id": 1}]}, "another image"),
-        ({"annotations": [ANSWERED | {"answers": [{"answer": "rain"}]}]}, "has 1 answers"),
+        (
+            {
+                "questions": [ASKED, ASKED | {"question_id": 8}],
+                "annotations": [ANSWERED, {"question_id": 8, "answers": ["rain"]}],
+            },
+            "no one metric fits",
+        ),
         ({"annotations": [ANSWERED | {"answers": 3}]}, "list of `answers`"),
     ],
 )

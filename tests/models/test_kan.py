@@ -5,53 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from plain import KAN, QUESTIONS, RNG, assert_close, batch, build, by_sentence, sigmoid, softmax, weights_of
 
-from kgvqa.models.interface import Inputs
-from kgvqa.models.kan import Kan, KanConfig
-from kgvqa.train.presets import paper
-
-CONFIG = KanConfig(width=8, heads=2, layers=2, feed_forward=12, pooled=10, dropout=0.1)
-RNG = np.random.default_rng(0)
-QUESTIONS = [  # words, regions, facts
-    ([3, 4, 5], RNG.normal(size=(4, 6)), [[6, 7, 8], [9, 2], [6, 7, 8, 3, 3]]),
-    ([2], RNG.normal(size=(101, 6)), [[9, 2]]),
-    ([5, 5, 4, 3, 2, 9], RNG.normal(size=(3, 6)), []),
-    ([4, 1], np.zeros((0, 6)), [[2], [3]]),
-    ([4, 1], np.zeros((0, 6)), []),
-]
-
-
-def build(config=CONFIG, knowledge=True):
-    torch.manual_seed(0)
-    model = Kan(config, word_vectors=torch.randn(10, 5), feature_size=6, answers=7, knowledge=knowledge)
-    for parameter in model.parameters():  # So that no norm is the identity and no bias is zero.
-        parameter.data += 0.2 * torch.randn_like(parameter)
-    return model.double().eval()
-
-
-def batch(questions, spare=0):
-    words = torch.zeros(len(questions), 6 + spare, dtype=torch.long)
-    regions = torch.zeros(len(questions), max(1, *(len(each[1]) for each in questions)) + spare, 6).double()
-    facts = torch.zeros(len(questions), 3 + spare, 5 + spare, dtype=torch.long)
-    for row, (its_words, its_regions, its_facts) in enumerate(questions):
-        words[row, : len(its_words)] = torch.tensor(its_words)
-        regions[row, : len(its_regions)] = torch.tensor(its_regions)
-        for at, fact in enumerate(its_facts):
-            facts[row, at, : len(fact)] = torch.tensor(fact)
-    return Inputs(words, regions, facts)
-
-
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
-
-
-def softmax(x):
-    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+from kgvqa.models.kan import Kan
+from kgvqa.train.presets import kan_paper
 
 
 class Plain:
     def __init__(self, model):
-        self.weights = {name: value.numpy() for name, value in model.state_dict().items()}
+        self.weights = weights_of(model)
+        self.fusion = model.fusion
 
     def linear(self, name, x):
         return x @ self.weights[f"{name}.weight"].T + self.weights.get(f"{name}.bias", 0)
@@ -103,19 +66,20 @@ class Plain:
         if facts:
             states = np.vstack([self.lstm("fact_lstm", fact) for fact in facts])
             _, known, weights = self.stream("knowledge_stream", states, question)
-            np.add.at(fact_weights, [at for at, fact in enumerate(facts) for _ in fact], weights)
+            fact_weights = by_sentence(weights, facts)
+        if facts and self.fusion.endswith("gate"):
             share = self.image_share(fused, known)
             fused = share * fused + (1 - share) * known  # Eqs. 24-25
+        elif facts and self.fusion == "concat":
+            fused = self.linear("join", np.concatenate([fused, known]))
+        elif facts:
+            fused = fused + known if self.fusion == "sum" else fused * known
         logits = self.linear("classifier", self.norm("norm", asked + fused))
         return logits, region_weights, fact_weights, 1 - share.mean()
 
 
-def assert_close(actual, expected):
-    np.testing.assert_allclose(actual.detach().numpy(), expected, atol=1e-5)
-
-
 def test_each_part_follows_its_equations():
-    model = build()
+    model = build(KAN).double()
     plain, (x, y) = Plain(model), RNG.normal(size=(2, 3, 8))
     states, question, mask = torch.tensor(x)[None], torch.tensor(y)[None], torch.ones(1, 3, dtype=torch.bool)
     cam, eam = model.question_stream.layers[0], model.image_stream.layers[0]
@@ -133,38 +97,24 @@ def test_each_part_follows_its_equations():
     assert_close(model.gate(torch.tensor(image), torch.tensor(known)), plain.image_share(image, known))
 
 
-@pytest.mark.parametrize("options", [{}, {"config": replace(CONFIG, scalar_gate=True)}, {"knowledge": False}])
+@pytest.mark.parametrize("fusion", ["gate", "scalar-gate", "concat", "sum", "product", None])
 @pytest.mark.parametrize("index", range(3))
-def test_the_whole_model_follows_the_equations(options, index):
-    model = build(**options)
+def test_the_whole_model_follows_the_equations(fusion, index):
+    model = build(replace(KAN, fusion=fusion or "gate"), knowledge=bool(fusion))
     words, regions, facts = QUESTIONS[index]
-    expected = Plain(model).forward(words, regions, facts if model.knowledge else [])
-    for actual, wanted in zip(vars(model(batch([QUESTIONS[index]]))).values(), expected, strict=True):
-        assert_close(actual[0], wanted)
-
-
-@pytest.mark.parametrize("index", range(len(QUESTIONS)))
-def test_padding_and_batch_mates_change_nothing(index):
-    model = build()
-    alone, together = model(batch([QUESTIONS[index]])), model(batch(QUESTIONS, spare=3))
-    assert_close(together.logits[index], alone.logits[0].detach().numpy())
-    assert_close(together.fact_attention[index, :3], alone.fact_attention[0].detach().numpy())
-    assert_close(together.knowledge_share[index], alone.knowledge_share.item())
-
-
-@pytest.mark.parametrize("bf16", [False, True])
-def test_every_weight_gets_a_finite_gradient_also_without_facts_or_regions(bf16):
-    model = build().float().train()
-    with torch.autocast("cpu", enabled=bf16):
-        outputs = model(batch(QUESTIONS).to(torch.device("cpu")))
-    outputs.logits.float().square().sum().backward()
-    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
-    assert (outputs.knowledge_share == 0).tolist() == [False, False, True, False, True]
+    expected = Plain(model).forward(words, regions, facts if fusion else [])
+    outputs = model(batch([QUESTIONS[index]]))
+    assert (outputs.knowledge_share is not None) == ("gate" in (fusion or ""))
+    for actual, wanted in zip(vars(outputs).values(), expected, strict=True):
+        if actual is not None:
+            assert_close(actual[0], wanted)
 
 
 def test_the_paper_preset_without_knowledge_has_mcans_weights():
     with torch.device("meta"):
-        model = Kan(paper().model, word_vectors=torch.empty(1, 300), feature_size=2048, answers=3129, knowledge=False)
+        model = Kan(
+            kan_paper().model, word_vectors=torch.empty(1, 300), feature_size=2048, answers=3129, knowledge=False
+        )
     attention, norm = 4 * (512 * 512 + 512), 2 * 512
     feed_forward = 2 * 512 * 2048 + 2048 + 512
     pool = 512 * 512 + 512 + 513 + 512 * 1024 + 1024

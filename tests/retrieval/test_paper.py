@@ -3,7 +3,7 @@ from samples import load
 
 from kgvqa.errors import GraphError, InputError
 from kgvqa.retrieval.paper import RetrievalSettings, mentioned_labels, retrieve
-from kgvqa.workspace.regions import seen_objects
+from kgvqa.workspace.regions import seen_objects, sure_labels
 
 FACTS = [
     ("umbrella", "UsedFor", "rain", 5.0),
@@ -14,7 +14,7 @@ FACTS = [
     *((name, "IsA", "thing") for name in ("car", "sky", "road", "bus")),
 ]
 LABELS = ["gizmo"] * 4 + ["tree"] * 3 + ["bird"] * 2 + ["sky", "road", "car", "bus", "umbrella"] + ["bus"] * 5
-OBJECTS = seen_objects(LABELS, [0.5] * 9 + [0.9, 0.5, 0.5, 0.2, 0.2] + [0.05] * 5, min_score=0.1)
+OBJECTS = seen_objects(sure_labels(LABELS, [0.5] * 9 + [0.9, 0.5, 0.5, 0.2, 0.2] + [0.05] * 5, None, min_score=0.1))
 
 
 def retrieved(address, question, **settings):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from kgvqa.train.metrics import match
 from kgvqa.train.vocabulary import best_answers_by_opening
 from kgvqa.train.vqa_accuracy import normalise_answer, vqa_accuracy
 from kgvqa.workspace.split import Question, Split
@@ -44,6 +45,23 @@ def test_the_official_quirks(answer, expected):
     assert normalise_answer(answer) == expected
 
 
+@pytest.mark.parametrize(
+    ("reference", "prediction", "expected"),
+    [
+        ("a lizard", "Lizards", 1),
+        ("Bed.", "bed", 1),
+        ("coloring the lips", "color lip", 1),
+        ("T-shirt", "t shirt", 1),
+        ("3.5", "35", 0),
+        ("a", "the", 0),
+        ("sofa", "couch", 0),
+        ("tennis racket", "racket", 0),
+    ],
+)
+def test_the_match(reference, prediction, expected):
+    assert match(prediction, [reference]) == expected
+
+
 def test_the_baseline_takes_the_best_answer_for_an_opening():
     asked = {"How many cats?": "2", "how many dogs": "two", "How many cows?": "3", "Is it on?": "yes"}
     questions = [Question("1", "1", text, [answer] * 10) for text, answer in asked.items()]
@@ -53,7 +71,7 @@ def test_the_baseline_takes_the_best_answer_for_an_opening():
 def test_a_results_file_must_answer_exactly_the_splits_questions(kgvqa, workspace, tmp_path):
     questions = [Question(str(id_), "1", "Why?", ["rain"] * id_ + ["sun"] * (10 - id_), "why") for id_ in (1, 2)]
     workspace.create()
-    Split("s", "c", "vqa", questions).write(workspace.split_path("s"))
+    Split("s", "c", questions).write(workspace.split_path("s"))
 
     def score(*ids, fails):
         (results := tmp_path / "results.json").write_text(

@@ -1,6 +1,7 @@
 import json
 import math
 import shutil
+from functools import partial
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ from safetensors.torch import load_file
 from samples import USES, add_collection, add_toy_world, load
 
 from kgvqa.train.loop import Trainer, answer_loss, learning_rate
-from kgvqa.train.presets import paper
+from kgvqa.train.presets import kan_paper
 from kgvqa.workspace.split import Question, Split
 
 
@@ -16,8 +17,8 @@ from kgvqa.workspace.split import Question, Split
 def train(kgvqa, embedded):
     glove = add_toy_world(embedded)
 
-    def run(name, *options, epochs=1, **how):
-        line = ["train", "kan", "--train", "toy/train", "--preset", "tiny", "--word-vectors", glove, "--json"]
+    def run(name, *options, epochs=1, model="kan", **how):
+        line = ["train", model, "--train", "toy/train", "--preset", "tiny", "--word-vectors", glove, "--json"]
         output = kgvqa(*line, "--run", name, "--epochs", epochs, *options, **how)
         return output if how.get("fails") else json.loads(output)
 
@@ -31,7 +32,7 @@ def weights(workspace, run):
 
 
 def add_split(workspace, name, questions, collection="toy"):
-    Split(name, collection, "vqa", questions).write(workspace.split_path(name))
+    Split(name, collection, questions).write(workspace.split_path(name))
 
 
 def test_kan_needs_the_photo_for_one_question_and_the_facts_for_the_other(train, kgvqa):
@@ -84,8 +85,10 @@ def test_predictions_score_as_evaluation_does_on_a_split_that_came_later(train, 
     assert scored["questions"] == 131
 
 
-def test_a_resumed_run_has_the_weights_of_an_unbroken_one(train, workspace, monkeypatch):
-    options = ["--preset", "small", "--batch-size", 32]  # With dropout, and a part held out.
+@pytest.mark.parametrize("model", ["kan", "coin"])
+def test_a_resumed_run_has_the_weights_of_an_unbroken_one(train, workspace, monkeypatch, model):
+    train = partial(train, model=model)
+    options = ["--knowledge", "labels", "--preset", "small", "--batch-size", 32]  # With dropout, and a part held out.
     history = train("whole", *options, epochs=3)["history"]
     save = Trainer._save
 
@@ -178,7 +181,7 @@ def test_both_engines_train_the_same_weights(train, server, workspace):
 
 
 def test_the_papers_schedule():
-    rates = [learning_rate(paper().recipe, step, steps_an_epoch=1) for step in range(paper().recipe.epochs)]
+    rates = [learning_rate(kan_paper().recipe, step, steps_an_epoch=1) for step in range(kan_paper().recipe.epochs)]
     assert rates == pytest.approx([2.5e-5, 5e-5, 7.5e-5, *[1e-4] * 7, 2e-5, 2e-5, 4e-6])
 
 
@@ -187,6 +190,7 @@ def test_the_loss_is_summed_over_answers_and_averaged_over_questions():
     assert answer_loss(logits, targets).item() == pytest.approx(-(2 * math.log(0.5) + math.log(0.75 * 0.25)) / 2)
 
 
-def test_the_paper_preset_trains_and_its_run_opens(train, kgvqa):
-    assert train("kan", "--preset", "paper")["held_out"] == 0
+@pytest.mark.parametrize("model", ["kan", "coin"])
+def test_the_paper_preset_trains_and_its_run_opens(train, kgvqa, model):
+    assert train("kan", "--preset", "paper", "--knowledge", "labels", model=model)["held_out"] == 0
     assert json.loads(kgvqa("evaluate", "kan", "toy/val", "--json"))["questions"] == 80

@@ -6,24 +6,24 @@ from transformers import AutoProcessor, OwlViTForObjectDetection
 from kgvqa.demo import shipped_photo
 from kgvqa.errors import InputError
 from kgvqa.hardware import choose_hardware
-from kgvqa.vision.owlvit import Detector, distinct_boxes
+from kgvqa.vision.owlvit import OwlVitDetector, distinct_boxes
 from kgvqa.vision.photos import read_photo
-from kgvqa.vision.settings import DetectorSettings
+from kgvqa.vision.settings import DEFAULT_DETECTOR, DetectorSettings
 
 NAMES = ["cat", "cup", "spoon", "saucer", "bus"]
 
 
 def detector(cache, precision="fp32", **settings):
-    return Detector(DetectorSettings(vocabulary=NAMES, **settings), cache, choose_hardware("cpu", precision))
+    return OwlVitDetector(DetectorSettings(vocabulary=NAMES, **settings), cache, choose_hardware("cpu", precision))
 
 
 def test_at_the_models_own_size_it_gives_what_transformers_gives(tmp_path):
     photo = read_photo(shipped_photo("coffee.png"))
     (ours,) = detector(tmp_path, input_size=768).detect([photo])
-    processor = AutoProcessor.from_pretrained(DetectorSettings.model)
+    processor = AutoProcessor.from_pretrained(DEFAULT_DETECTOR)
     with torch.no_grad():
         inputs = processor(text=[[f"a photo of a {name}" for name in NAMES]], images=photo, return_tensors="pt")
-        outputs = OwlViTForObjectDetection.from_pretrained(DetectorSettings.model)(**inputs)
+        outputs = OwlViTForObjectDetection.from_pretrained(DEFAULT_DETECTOR)(**inputs)
     (stock,) = processor.post_process_grounded_object_detection(outputs, 0, [(photo.height, photo.width)])
     assert {"cup", "spoon"} <= set(ours.labels[:4])
     assert ours.scores[0] == pytest.approx(stock["scores"].max().item(), abs=0.01)

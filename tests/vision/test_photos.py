@@ -28,6 +28,6 @@ def test_a_rotated_photo_is_read_upright(tmp_path):
 
 
 def test_vocabularies(tmp_path):
-    assert len(read_vocabulary()) >= 1000
+    assert len(set(read_vocabulary())) >= 1000
     (path := tmp_path / "names.txt").write_bytes(b'\xef\xbb\xbf# mine\r\nCat;;\r\n\r\ncat\r\n"television,tv"\r\n')
-    assert read_vocabulary(path) == ["cat", "television,tv"]
+    assert read_vocabulary(path) == ["cat", "cat", "television,tv"]

@@ -4,7 +4,6 @@ import shutil
 from importlib.resources import files
 from pathlib import Path
 
-from kgvqa.files import write_json
 from kgvqa.tables import read_table
 
 FACTS = Path(__file__).with_name("facts.tsv")

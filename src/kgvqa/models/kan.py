@@ -111,8 +111,10 @@ class Kan(Model):
             share = self.gate(image, known).masked_fill(~has_facts, 1)
             return share * image + (1 - share) * known, 1 - share.float().mean(1)  # Eqs. 24-25
         if self.fusion == "concat":
-            return self.join(torch.cat([image, known * has_facts], 1)), None
-        return torch.where(has_facts, image + known if self.fusion == "sum" else image * known, image), None
+            fused = self.join(torch.cat([image, known], 1))
+        else:
+            fused = image + known if self.fusion == "sum" else image * known
+        return torch.where(has_facts, fused, image), None
 
     def _encode_facts(self, facts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Eqs. 11-13: each fact is read alone, and a question's states are joined without the padding between.
