@@ -24,6 +24,7 @@ test-fast: $(INSTALLED)
 	$(BIN)/pytest -m 'not neo4j and not real_data and not slow'
 
 # detectron2 has no wheel, so its tests run in an environment from conda-forge, which needs micromamba.
+# That has the oldest torch that we support, so the models' tests run there too.
 $(DETECTRON2)/installed: pyproject.toml
 	rm -rf $(DETECTRON2)
 	micromamba create --yes --quiet --prefix $(DETECTRON2) --channel conda-forge python=3.12 'detectron2=*=cpu*' pip
@@ -31,7 +32,7 @@ $(DETECTRON2)/installed: pyproject.toml
 	touch $@
 
 test-detectron2: $(DETECTRON2)/installed
-	KGVQA_NEEDS_DETECTRON2=1 $(DETECTRON2)/bin/python -m pytest tests/vision/test_detectron.py -m detectron2
+	KGVQA_NEEDS_DETECTRON2=1 $(DETECTRON2)/bin/python -m pytest tests/vision/test_detectron.py tests/models
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

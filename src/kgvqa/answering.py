@@ -12,10 +12,10 @@ from kgvqa.graph import Fact, GraphAddress
 from kgvqa.hardware import Hardware
 from kgvqa.progress import note
 from kgvqa.text import image_key, words
-from kgvqa.train.examples import Example
+from kgvqa.train.examples import Example, require_usable_regions
 from kgvqa.train.inference import infer
 from kgvqa.train.knowledge import Knowledge, from_captions, look_up, reads_captions
-from kgvqa.train.runs import Run, require_usable_regions
+from kgvqa.train.runs import Run
 from kgvqa.vision.detector import Detector, load_detector
 from kgvqa.vision.photos import read_photo
 from kgvqa.vision.settings import DEFAULT_CAPTIONER, DetectorSettings
@@ -123,7 +123,7 @@ class Answerer:
             raise InputError(f"The photo {photo} does not exist. Give a file, or COLLECTION:IMAGE.")
         collection, image = self._workspace.collection(name), image_key(given)
         require_usable_regions(self._run.extractor, collection.extractor, f"collection {name!r}")
-        collection.require(image)
+        collection.require(image, features=bool(self._run.extractor.feature_size))
         labels = collection.labels(image)
         (knowledge,) = look_up(self._address, self._run.settings, name, [(question.text, image)], {image: labels})
         return Example(question, labels, partial(collection.features_and_boxes, image), knowledge.sentences), knowledge

@@ -14,9 +14,10 @@ class _Record:
     """What a pickle would have passed to the thing that it names."""
 
     name = ""
+    state: Any = None
 
     def __init__(self, *arguments: Any) -> None:
-        self.arguments, self.state = arguments, None
+        self.arguments = arguments
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
@@ -45,7 +46,7 @@ def _rebuilt(value: Any) -> Any:
     if not isinstance(value, _Record):
         return value
     if value.name == "_reconstruct":
-        _, shape, dtype, fortran, content = value.state  # type: ignore[misc]
+        _, shape, dtype, fortran, content = value.state
         if isinstance(content, list):  # An array of objects, which np.save wraps around a dict.
             return _rebuilt(content if shape else content[0])
         return _array(content, dtype).reshape(shape, order="F" if fortran else "C")

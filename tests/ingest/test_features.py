@@ -56,11 +56,31 @@ def test_every_layout_gives_the_same_regions(ingest, workspace, tmp_path, write,
         np.testing.assert_array_equal(found, expected)
 
 
-@pytest.mark.parametrize("stored", [FEATURES, FEATURES.T, {"features": FEATURES}])
-def test_a_bare_array_is_read_either_way_round(ingest, workspace, tmp_path, stored):
-    np.save(tmp_path / "in" / "7.npy", stored)
+@pytest.mark.parametrize(("shape", "expected"), [((3, 8), (3, 8)), ((577, 512), (577, 512)), ((2048, 36), (36, 2048))])
+@pytest.mark.parametrize("wrap", [np.asarray, lambda features: {"features": features}])
+def test_an_array_without_boxes(ingest, workspace, tmp_path, shape, expected, wrap):
+    np.save(tmp_path / "in" / "7.npy", wrap(np.ones(shape, np.float32)))
     ingest()
-    np.testing.assert_array_equal(workspace.collection("coco").features_and_boxes("7")[0], FEATURES)
+    assert workspace.collection("coco").features_and_boxes("7")[0].shape == expected
+
+
+def test_regions_are_stored_surest_first_and_may_be_none(ingest, kgvqa, workspace, tmp_path):
+    empty = row(1, 640, 480, 0, BOXES[:0], FEATURES[:0])
+    backwards = (part[::-1] for part in (IDS, SCORES, ATTRIBUTES, SCORES))
+    (tmp_path / "in" / "a.tsv").write_text(empty + row(2, 480, 640, *backwards, 3, BOXES[::-1], FEATURES[::-1]))
+    ingest()
+    kgvqa("ingest", "features", "coco", tmp_path / "in")  # Without the vocabulary, which must erase no label.
+    collection = workspace.collection("coco")
+    assert (collection.features_and_boxes("1")[0].shape, collection.labels("2")) == ((0, 8), LABELS)
+    np.testing.assert_array_equal(collection.features_and_boxes("2")[0], FEATURES)
+
+
+def test_a_failed_import_leaves_a_collection_of_labels_as_it_was(ingest, kgvqa, workspace, tmp_path):
+    (tmp_path / "labels.csv").write_text("image,label\n7,dog\n")
+    kgvqa("ingest", "labels", "coco", tmp_path / "labels.csv")
+    np.save(tmp_path / "in" / "7.npy", np.full((2, 4), np.nan))
+    assert "NaN" in ingest(fails=True)
+    assert workspace.collection("coco").extractor.kind == "labels"
 
 
 @pytest.mark.parametrize(
@@ -130,4 +150,4 @@ def test_real_files(kgvqa, workspace, data):
         features, boxes = collection.features_and_boxes(image)
         assert features.shape == (36, 2048)
         assert (boxes[:, 2:].max(0) <= collection.size(image)).all()
-    assert [label.name for image in collection.images() for label in collection.labels(image)][:2] == ["sky", "tree"]
+    assert {"sky", "tree"} <= {label.name for image in collection.images() for label in collection.labels(image)}

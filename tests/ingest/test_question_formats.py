@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from samples import add_collection
 
 from kgvqa.workspace.split import Question
 
@@ -65,6 +66,18 @@ def ingest(kgvqa, workspace, tmp_path):
 def test_one_answer_is_scored_by_a_match(ingest, contents):
     split = ingest(*contents)
     assert (split.metric, split.questions) == ("match", [Question("1", "136", "Why?", ["rain"])])
+
+
+def test_visual_genomes_ids_are_not_taken_for_cocos(kgvqa, workspace, tmp_path):
+    add_collection(workspace, "coco", {"2": ([], [])})
+    asked = [{"qas": [{"qa_id": id_, "image_id": id_, "question": "Why?", "answer": "rain"}]} for id_ in (1, 2, 3)]
+    (tmp_path / "qa.json").write_text(json.dumps(asked))
+    assert "image_data.json" in kgvqa("ingest", "questions", "vg", tmp_path / "qa.json", "--images", "coco", fails=True)
+
+
+def test_ones_own_choices_are_not_scored_as_aokvqas(ingest):
+    split = ingest({"image": 1, "question": "What?", "answer": "cat", "choices": ["dog", "cat"]})
+    assert (split.metric, split.questions[0].correct_choice) == ("match", 1)
 
 
 def test_vqa_cp_is_two_bare_lists(ingest):

@@ -97,7 +97,12 @@ def test_one_answer_and_multiple_choice_splits_train_and_their_results_score_ali
             Split(name, "toy", questions).write(workspace.split_path(name))
     for data, metric, extra in [("single", "match", "top_3"), ("choice", "aokvqa", "multiple_choice")]:
         result = train("kan", data, data=data, epochs=20)
-        assert (result["metric"], result["accuracy"], result[extra]) == (metric, 100, 100)
+        assert (result["metric"], result["accuracy"], result[extra], result["answer_ceiling"]) == (
+            metric,
+            100,
+            100,
+            100,
+        )
         kgvqa("predict", data, f"{data}/val", "-o", results := tmp_path / f"{data}.json")
         assert json.loads(kgvqa("score", results, f"{data}/val", "--json")).items() <= result.items()
     assert train("kan", "both", "--train", "single/train")["accuracy"] == 100
@@ -115,6 +120,9 @@ def test_compare_pools_seeds_and_nothing_else(train, kgvqa, tmp_path):
     )
     assert "s0, s1, s2" in (tmp_path / "curves.svg").read_text()
     assert "fraction=0.5" in kgvqa("compare", "s0", "half")
+    kgvqa("forget", "fact", "pen", "UsedFor", "writing")
+    train("kan", "edited", epochs=1)
+    assert [len(json.loads(kgvqa("compare", "s0", "edited", "--json", *pool))) for pool in ([], ["--pool"])] == [2, 1]
 
 
 def test_fractions_are_nested_and_by_photo():

@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import numpy as np
+
 from kgvqa.demo import shipped_photo
 
 
@@ -15,3 +17,13 @@ def test_photos_are_described_into_the_graph_once(kgvqa, tmp_path):
     assert ("cat" in whole["text"], whole["box"], 0 < whole["score"] <= 1) == (True, [0, 0, 451, 300], True)
     assert regions
     assert all(region["text"] and region["box"] != whole["box"] for region in regions)
+
+
+def test_a_collection_made_elsewhere_is_described_and_not_detected(kgvqa, workspace, tmp_path):
+    (tmp_path / "photos").mkdir()
+    shutil.copy(shipped_photo("chelsea.png"), tmp_path / "photos")
+    np.savez(tmp_path / "chelsea.npz", x=np.ones((1, 8)), bbox=[[0, 0, 902, 600]], image_w=902, image_h=600)
+    kgvqa("ingest", "features", "pets", tmp_path / "chelsea.npz")
+    report = json.loads(kgvqa("ingest", "images", "pets", tmp_path / "photos", "--captions", "--json"))
+    assert (report["detected"], report["described"], workspace.collection("pets").extractor.kind) == (0, 1, "imported")
+    assert json.loads(kgvqa("query", "MATCH (c:Caption) RETURN c.box AS box", "--json")) == [{"box": [0, 0, 902, 600]}]

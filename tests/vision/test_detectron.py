@@ -71,14 +71,16 @@ def test_boxes_labels_and_features_are_detectron2s_own(ingest, reference, worksp
     assert (labels[0].name, labels[0].score) == (their_names[0], pytest.approx(theirs.scores[0].item(), abs=1e-3))
     proposals = set()
     for feature, box, label in zip(features, boxes, labels, strict=True):
+        proposals.add(proposal := int((pooled[0] - torch.tensor(feature)).abs().sum(1).argmin()))
+        score = head.cls_score(pooled[0][proposal]).softmax(0)[:-1].max().item()
+        assert label.score in (0, pytest.approx(score, abs=1e-3))  # 0 marks a box that repeats a surer one.
         same = ((theirs.pred_boxes.tensor - torch.tensor(box)).abs().amax(1) < 0.01) & (
-            (theirs.scores - label.score).abs() < 1e-3
+            (theirs.scores - score).abs() < 1e-3
         )
         assert label.name in {their_names[at] for at in same.nonzero()[:, 0]}
-        proposals.add(proposal := int((pooled[0] - torch.tensor(feature)).abs().sum(1).argmin()))
         np.testing.assert_allclose(feature, pooled[0][proposal], rtol=2e-3, atol=1e-3)
-        assert head.cls_score(pooled[0][proposal]).softmax(0)[:-1].max().item() == pytest.approx(label.score, abs=1e-3)
     assert len(proposals) == 100
+    assert [label.score for label in labels] == sorted((label.score for label in labels), reverse=True)
 
     between = (labels[11].score + labels[12].score) / 2
     for number, (score, least, expected) in enumerate([(1, 10, 10), (between, 5, 12)]):

@@ -90,7 +90,7 @@ def retrieve(
     from kgvqa.retrieval import paper
 
     held = context.workspace.collection(collection)
-    held.require(image_key(image))
+    held.require(image_key(image), features=False)
     objects = held.objects(image_key(image))
     with context.graph.open() as graph:
         (found,) = paper.retrieve(graph, [(question, objects)], retrieval)

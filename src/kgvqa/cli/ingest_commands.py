@@ -1,5 +1,6 @@
 """Commands that bring data in."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import click
 
 from kgvqa.cli.context import EXISTING_FILE, EXISTING_PATH, POSITIVE, Context, given, hardware_options, json_option
 from kgvqa.cli.output import as_text, print_json
+from kgvqa.progress import note
 from kgvqa.vision.settings import DEFAULT_CAPTIONER, DEFAULT_DETECTOR
 from kgvqa.vision.vocabulary import read_vocabulary
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from kgvqa.hardware import Hardware
+    from kgvqa.workspace.collection import Collection
 
 
 @click.group()
@@ -106,7 +109,8 @@ def images(
 ) -> None:
     """Detect the photos under DIR, and link their objects to concepts.
 
-    Run it again to go on after an interruption, or to add photos; a collection keeps its settings.
+    Run it again to go on after an interruption, or to add photos; a collection keeps its settings. On a
+    collection of imported features or labels, --captions only describes.
     """
     from kgvqa.ingest.images import ingest_images
 
@@ -118,6 +122,11 @@ def images(
     _sync_and_report(context, collection, report if as_json else counts)
     if report.skipped:
         raise click.ClickException(f"Photos skipped, and named above: {len(report.skipped):,}.")
+
+
+def _note_strangers(collection: "Collection", images: Iterable[str]) -> None:
+    if (known := set(collection.images())) and (new := set(images) - known):
+        note(f"{len(new):,} of these images, such as {min(new)!r}, were not in {collection.name}. Check their names.")
 
 
 def _sync_and_report(context: Context, collection: str, report: object) -> None:
@@ -174,6 +183,7 @@ def labels(context: Context, collection: str, paths: tuple[Path, ...], as_json: 
     context.graph.check()
     found = read_labels(paths)
     with changing(context.workspace, collection) as target:
+        _note_strangers(target, found)
         target.set_labels(found)
     counts = {"images": len(found), "labels": sum(map(len, found.values()))}
     _sync_and_report(
@@ -192,10 +202,9 @@ def captions(context: Context, collection: str, paths: tuple[Path, ...], as_json
     from kgvqa.workspace.collection import changing
 
     context.graph.check()
-    workspace = context.workspace
-    known = workspace.collection(collection).images() if collection in workspace.collection_names() else []
-    found = read_captions(paths, set(known))
-    with changing(workspace, collection) as target:
+    found = read_captions(paths, context.workspace.images(collection))
+    with changing(context.workspace, collection) as target:
+        _note_strangers(target, found)
         target.set_captions(found)
     counts = {"images": len(found), "captions": sum(len(its.captions) for its in found.values())}
     _sync_and_report(

@@ -198,15 +198,18 @@ def score(context: Context, results: Path, split: str, as_json: bool) -> None:
 
 @click.command()
 @click.argument("names", metavar="RUN...", nargs=-1, required=True)
+@click.option("--pool", is_flag=True, help="Also average over splits, such as FVQA's five.")
 @click.option("--plot", type=NEW_FILE, help="Draw the training curves into a .png, .svg or .pdf file.")
 @click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
 @json_option
 @click.pass_obj
-def compare(context: Context, names: tuple[str, ...], plot: Path | None, overwrite: bool, as_json: bool) -> None:
+def compare(
+    context: Context, names: tuple[str, ...], pool: bool, plot: Path | None, overwrite: bool, as_json: bool
+) -> None:
     """Runs side by side, with the mean and spread of their --val accuracy over seeds."""
     from kgvqa.train import comparison
 
-    rows = comparison.compare(context.workspace, names)
+    rows = comparison.compare(context.workspace, names, pool=pool)
     if plot:
         require_new(plot, overwrite)
         comparison.plot_curves(rows, plot)

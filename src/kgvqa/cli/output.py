@@ -97,6 +97,9 @@ def print_comparison(rows: "Sequence[Row]") -> None:
     def cells(row: "Row") -> list[object]:
         settings = ", ".join(f"{name}={value}" for name, value in row.differs_by.items())
         figures = [_figure(row.mean), _figure(row.spread), " ".join(map(_figure, row.accuracies))]
+        figures += [_figure(row.top_3), _figure(row.multiple_choice)]
         return [", ".join(row.runs), row.split or "no --val", row.metric, *figures, settings]
 
-    print_table(["runs", "split", "metric", "mean", "spread", "by seed", "differs by"], map(cells, rows))
+    print_table(
+        ["runs", "split", "metric", "mean", "spread", "by run", "top-3", "choice", "differs by"], map(cells, rows)
+    )

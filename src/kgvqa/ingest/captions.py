@@ -35,11 +35,8 @@ def read_captions(paths: Sequence[Path], known_images: set[str]) -> dict[str, De
             ) from error
     if to_coco is not None:
         from_genome = {to_coco[image]: its for image, its in from_genome.items() if image in to_coco}
-    elif known_images and len(from_genome.keys() - known_images) > len(from_genome) / 2:
-        raise InputError(
-            "Most of these Visual Genome ids are not in the collection, so the rest may be other photos. "
-            "If it holds COCO's images, give Visual Genome's image_data.json too."
-        )
+    elif from_genome:
+        visual_genome.check_ids(set(from_genome), known_images)
     if not described and not from_genome:
         raise InputError("These files hold no captions.")
     return described | from_genome

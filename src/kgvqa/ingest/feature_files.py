@@ -1,9 +1,10 @@
 """The layouts in which region features are passed around. docs/formats.md names their makers."""
 
 import zipfile
+import zlib
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +15,7 @@ from kgvqa.errors import InputError, first_line
 from kgvqa.files import unpacked
 from kgvqa.pickles import read_pickle
 
+RESNET_FEATURE = 2048
 ARRAY_SUFFIXES = (".npz", ".npy")
 
 
@@ -34,6 +36,15 @@ class ImportedImage:
         if any(part is not None and len(part) != len(self.boxes) for part in parts):
             raise ValueError(f"{len(self.boxes)} boxes, and another number of features or labels")
 
+    def surest_first(self) -> "ImportedImage":
+        if self.scores is None:
+            return self
+        order = np.argsort(-self.scores, kind="stable")
+        arrays: dict[str, Any] = {
+            name: part[order] for name, part in vars(self).items() if isinstance(part, np.ndarray)
+        }
+        return replace(self, **arrays)
+
 
 def read_feature_files(paths: Sequence[Path]) -> Iterator[ImportedImage]:
     for path in paths:
@@ -52,8 +63,8 @@ def read_feature_files(paths: Sequence[Path]) -> Iterator[ImportedImage]:
 def _from_tsv(path: Path) -> Iterator[ImportedImage]:
     with path.open("rb") as raw, unpacked(raw) as lines:
         for number, line in enumerate(lines, 1):
-            cells = line.strip().split(b"\t")
-            if cells == [b""] or cells[0] in (b"image_id", b"img_id"):
+            cells = line.rstrip(b"\r\n").split(b"\t")
+            if not line.strip() or cells[0] in (b"image_id", b"img_id"):
                 continue
             try:
                 yield _from_row(cells, f"{path}, line {number}")
@@ -70,7 +81,7 @@ def _from_row(cells: list[bytes], place: str) -> ImportedImage:
     name, count = cells[0].decode("utf-8-sig"), int(cells[-3])
     boxes, features = (
         numbers(cells[-2], np.float32).reshape(count, 4),
-        numbers(cells[-1], np.float32).reshape(count, -1),
+        numbers(cells[-1], np.float32).reshape(count, -1 if count else 0),
     )
     if len(cells) == 6:
         return ImportedImage(name, place, int(cells[1]), int(cells[2]), boxes, features)
@@ -87,15 +98,16 @@ def _from_arrays(path: Path, name: str) -> ImportedImage:
         features, boxes = _first(stored, "x", "features", "feat"), _first(stored, "bbox", "boxes")
         if features is None or features.ndim != 2:
             raise ValueError("no matrix under `x` or `features`")
-        if boxes is None:  # Then only its shape tells: a feature is longer than there are regions.
-            boxes = np.zeros((min(features.shape), 4))
+        if boxes is None:  # Then a region is a row, unless only the rows are as many as a ResNet feature is long.
+            features = features.T if len(features) == RESNET_FEATURE != features.shape[1] else features
+            boxes = np.zeros((len(features), 4))
         # MCAN stores a region a column. Only bottom-up-attention.pytorch writes `info`, which settles a square.
-        if features.shape[1] == len(boxes) and (len(features) != len(boxes) or not info):
+        elif features.shape[1] == len(boxes) and (len(features) != len(boxes) or not info):
             features = features.T
         width, height = (int(np.asarray(stored.get(key, 0)).item()) for key in ("image_w", "image_h"))
         labels = (_first(info, key) for key in ("objects_id", "objects_conf", "attrs_id"))
         return ImportedImage(name, str(path), width, height, boxes.reshape(-1, 4).astype(np.float32), features, *labels)
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} holds no region features that kgvqa knows ({first_line(error)}).") from error
 
 

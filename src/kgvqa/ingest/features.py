@@ -37,7 +37,12 @@ def ingest_features(
 ) -> ImportReport:
     """`objects` and `attributes` name the files' ids. Collections with one `made_by` can share runs."""
     images = read_feature_files(paths)
-    if (first := next(images, None)) is None:
+    opening: list[ImportedImage] = []  # Up to the first image with a region, which tells the features' size.
+    for first in images:
+        opening.append(first)
+        if len(first.boxes):
+            break
+    else:
         raise InputError("These paths hold no features. Give bottom-up TSV files, or folders of .npz or .npy files.")
     if first.object_ids is not None and not objects:
         note("The files' label ids are left out, since no --vocabulary names them.")
@@ -46,9 +51,10 @@ def ingest_features(
     made_by = made_by or name
     extractor = Extractor(kind="imported", model=made_by, weights_digest=made_by, feature_size=first.features.shape[1])
     report = ImportReport()
-    with changing(workspace, name, extractor) as collection:
+    with changing(workspace, name) as collection:
+        collection.adopt(extractor)
         digests = {file.image: file.digest for file in map(collection.file, collection.images()) if file}
-        for part in _parts(chain([first], images), extractor, objects, attributes, digests, report):
+        for part in _parts(chain(opening, images), extractor, objects, attributes, digests, report):
             collection.append(part)
     return report
 
@@ -65,10 +71,15 @@ def _parts(
     with progress("Importing features", None, "images") as bar:
         for image in images:
             bar.update()
-            regions = _regions(image, extractor.feature_size, objects, attributes)
-            content = regions.features.tobytes() + repr((regions.labels, regions.attributes)).encode()
-            file = PhotoFile(image_key(image.name), image.place, hashlib.sha256(content).hexdigest()[:32])
-            if digests.get(file.image) == file.digest:
+            regions = _regions(image.surest_first(), extractor.feature_size, objects, attributes)
+            numbers = (
+                regions.features.tobytes() + regions.boxes.tobytes() + repr((regions.width, regions.height)).encode()
+            )
+            names = repr((regions.labels, regions.attributes)).encode() if regions.labels else b""
+            # Regions without labels have a digest that the labelled ones start with, and so do not replace them.
+            digest = "".join(hashlib.sha256(each).hexdigest()[:16] for each in (numbers, names) if each)
+            file = PhotoFile(image_key(image.name), image.place, digest)
+            if digests.get(file.image, "").startswith(digest):
                 report.already_known += 1
                 continue
             digests[file.image] = file.digest
@@ -82,10 +93,10 @@ def _parts(
 
 
 def _regions(image: ImportedImage, size: int, objects: list[str] | None, attributes: list[str] | None) -> Regions:
-    if image.features.shape[1] != size:
+    if len(image.boxes) and image.features.shape[1] != size:
         raise InputError(f"{image.place}: features of size {image.features.shape[1]}, where the first have {size}.")
     with np.errstate(over="ignore"):
-        features = image.features.astype(np.float16)
+        features = image.features.astype(np.float16).reshape(-1, size)
     if not np.isfinite(features).all():
         raise InputError(f"{image.place}: a feature is NaN, or too large for half precision.")
     labels = _named(image, image.object_ids, objects, "--vocabulary") or []

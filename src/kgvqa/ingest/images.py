@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from kgvqa.errors import InputError
@@ -43,21 +45,24 @@ def ingest_images(
     workspace: Workspace, name: str, folder: Path, hardware: Hardware, captioner: str | None = None, **asked: Any
 ) -> DetectionReport:
     """`asked` holds fields of DetectorSettings; the others are the collection's own, or else the defaults."""
-    paths = _photo_paths(folder)
-    known = workspace.collection(name).extractor if name in workspace.collection_names() else None
-    settings = replace(DetectorSettings.of(known) if known else DetectorSettings(), **asked)
-    detector = load_detector(settings, workspace.cache, hardware)
-    describer = Captioner(captioner, hardware) if captioner else None
-    report = DetectionReport()
-    with changing(workspace, name, detector.extractor) as collection:
-        files = _files(collection, folder, paths, report)
-        new = [
-            file for file in files if (earlier := collection.file(file.image)) is None or earlier.digest != file.digest
-        ]
-        report.already_known = len(files) - len(new)
-        _detect(detector, new, collection, report)
+    paths, report = _photo_paths(folder), DetectionReport()
+    with changing(workspace, name) as collection:
+        made_elsewhere = collection.extractor.kind in ("imported", "labels") and collection.images()
+        describer = Captioner(captioner, hardware) if captioner else None
+        if describer and made_elsewhere and not asked:
+            files = _files(folder, paths, report, lambda _: None)
+        else:
+            settings = replace(DetectorSettings.of(collection.extractor), **asked)
+            detector = load_detector(settings, workspace.cache, hardware)
+            collection.adopt(detector.extractor)
+            files = _files(folder, paths, report, collection.file)
+            new = [file for file in files if not (held := collection.file(file.image)) or held.digest != file.digest]
+            report.already_known = len(files) - len(new)
+            _detect(detector, new, collection, report)
         if describer:
-            _describe(describer, [file for file in files if file.image in collection], collection, report)
+            _describe(
+                describer, [file for file in files if collection.has(file.image, features=False)], collection, report
+            )
     return report
 
 
@@ -72,7 +77,9 @@ def _photo_paths(folder: Path) -> list[Path]:
     return photos
 
 
-def _files(collection: Collection, folder: Path, paths: list[Path], report: DetectionReport) -> list[PhotoFile]:
+def _files(
+    folder: Path, paths: list[Path], report: DetectionReport, held: Callable[[str], PhotoFile | None]
+) -> list[PhotoFile]:
     """One file an image. A photo may be edited in place, but not replaced by another of its name."""
     files: dict[str, PhotoFile] = {}
     with progress("Listing photos", len(paths), "photos") as bar:
@@ -89,7 +96,7 @@ def _files(collection: Collection, folder: Path, paths: list[Path], report: Dete
                 continue
             image = image_key(path.relative_to(folder).as_posix())
             file = PhotoFile(image, str(path.resolve()), digest)
-            earlier = files.get(image) or collection.file(image)
+            earlier = files.get(image) or held(image)
             if earlier and earlier.digest != digest and earlier.path != file.path:
                 report.skip(f"{path} and {earlier.path} would both be image {image!r}. Rename one.")
             else:
@@ -131,16 +138,23 @@ def _describe(captioner: Captioner, files: list[PhotoFile], collection: Collecti
         for file in files
         if (held := collection.description(file.image)) is None or held.origin not in (None, origin(file))
     ]
-    boxes = {file: collection.features_and_boxes(file.image)[1] for file in due}
     with (
         _saving(lambda part: collection.set_captions(dict(part))) as keep,
         progress("Describing", len(files), "photos", len(files) - len(due)) as bar,
     ):
         for batch in _batches(due, report):
             for file, photo in batch.items():
-                keep([(file.image, Description(captioner.describe(photo, boxes[file]), origin=origin(file)))])
+                captions = captioner.describe(photo, _boxes_on(photo, collection, file.image))
+                keep([(file.image, Description(captions, max(photo.size), origin(file)))])
                 report.described += 1
                 bar.update()
+
+
+def _boxes_on(photo: Image.Image, collection: Collection, image: str) -> NDArray[np.float32]:
+    """Imported boxes may have been drawn on the photo at another size."""
+    if not all(size := collection.size(image)):
+        return np.zeros((0, 4), np.float32)
+    return collection.features_and_boxes(image)[1] * np.tile(np.divide(photo.size, size), 2).astype(np.float32)
 
 
 @contextmanager

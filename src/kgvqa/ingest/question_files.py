@@ -25,7 +25,7 @@ HEADINGS = {
 Record = dict[str, Any]
 
 
-def read_questions(paths: Sequence[Path]) -> list[Question]:
+def read_questions(paths: Sequence[Path], known_images: set[str]) -> list[Question]:
     """The files may come in any order. A record without a question annotates the one that has its id."""
     asked: dict[str, tuple[str, Record]] = {}
     annotations: dict[str, tuple[str, Record]] = {}
@@ -52,6 +52,8 @@ def read_questions(paths: Sequence[Path]) -> list[Question]:
         )
     questions = [question_from(id_, *_joined(asked[id_], annotations.get(id_))) for id_ in asked]
     if to_coco is None:
+        if any("qa_id" in record for _, record in asked.values()):
+            visual_genome.check_ids({question.image for question in questions}, known_images)
         return questions
     on_coco = [replace(each, image=to_coco[each.image]) for each in questions if each.image in to_coco]
     note(f"{len(on_coco):,} of Visual Genome's {len(questions):,} questions are on COCO's images, and are kept.")
@@ -99,13 +101,15 @@ def question_from(id_: str, place: str, record: Record) -> Question:
     choices, correct = record.get("choices"), record.get("correct_choice_idx")
     if choices is not None and not (isinstance(choices, list) and choices and correct in (None, *range(len(choices)))):
         raise InputError(f"{place} needs a list of `choices`, and a `correct_choice_idx` within it.")
+    if choices and correct is None and len(answers) == 1 and answers[0] in choices:
+        correct = choices.index(answers[0])
     question_type, answer_type = (
         str(kind) if (kind := record.get(key)) else None for key in ("question_type", "answer_type")
     )
     return Question(
         id=id_,
         image=image_key(image),
-        text=text.strip(),
+        text=" ".join(text.split()),
         answers=list(map(str, answers)),
         question_type=question_type,
         answer_type=answer_type,

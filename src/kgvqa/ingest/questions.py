@@ -22,7 +22,7 @@ def ingest_questions(
             raise InputError(f"FVQA's folder gives the splits {', '.join(parts)}. Name one, or the data set alone.")
         named = {f"{dataset}/{each}": questions for each, questions in parts.items() if part in ("", each)}
     else:
-        named = {name: read_questions(paths)}
+        named = {name: read_questions(paths, workspace.images(collection))}
     splits = [Split(each, collection, _of_one_kind(questions)) for each, questions in named.items()]
     for split in splits:
         if not overwrite and split.name in workspace.split_names() and workspace.split(split.name) != split:

@@ -27,7 +27,7 @@ def _captions(collection: Collection, image: str) -> list[Caption] | None:
     """With boxes in the photo's pixels. Boxes on a resized image are dropped until its size is known."""
     description = collection.description(image)
     if description is None or description.longest_side is None:
-        return description and description.captions
+        return description.captions if description else None
     scale = max(collection.size(image)) / description.longest_side
     return [
         replace(caption, box=[round(edge * scale, 1) for edge in caption.box] if caption.box and scale else None)

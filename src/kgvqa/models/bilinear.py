@@ -31,7 +31,7 @@ class BilinearAttention(nn.Module):
         self.dropout = nn.Dropout(heavy_dropout)
         self.glimpses = normed_linear(RANK * width, glimpses)
         nn.init.normal_(start := torch.empty(glimpses, RANK * width))
-        self.glimpses.weight = start  # type: ignore[assignment]
+        self.glimpses.weight = start
 
     def forward(self, things: Tensor, thing_mask: Tensor, words: Tensor, word_mask: Tensor) -> tuple[Tensor, Tensor]:
         """The maps, each one softmax over all pairs, and their logits: both (B, G, M, N)."""

@@ -21,10 +21,13 @@ class Row:
     accuracies: list[float]
     mean: float | None
     spread: float | None  # The sample standard deviation.
+    top_3: float | None  # The mean.
+    multiple_choice: float | None
     histories: list[list[dict[str, Any]]]
 
 
-def compare(workspace: Workspace, names: Sequence[str]) -> list[Row]:
+def compare(workspace: Workspace, names: Sequence[str], *, pool: bool = False) -> list[Row]:
+    """With `pool`, runs on other splits are one row too, as for FVQA's five."""
     groups: dict[str, dict[str, dict[str, Any]]] = {}
     seeds: dict[tuple[str, int], str] = {}
     for name in dict.fromkeys(names):
@@ -35,6 +38,8 @@ def compare(workspace: Workspace, names: Sequence[str]) -> list[Row]:
         key = json.dumps(_flat(settings) | {"data": report["data_digest"], "val": scored_on})
         if (twin := seeds.setdefault((key, seed), name)) != name:
             raise InputError(f"Runs {twin!r} and {name!r} have the same settings and seed. Leave one out.")
+        if pool:
+            key = json.dumps(_flat(settings) | {"train": None, "val": bool(scored_on)})
         groups.setdefault(key, {})[name] = report
     described = [json.loads(key) for key in groups]
     varied = [
@@ -55,14 +60,21 @@ def _flat(settings: dict[str, Any]) -> dict[str, Any]:
 def _row(reports: dict[str, dict[str, Any]], differs_by: dict[str, Any]) -> Row:
     scores = [report["val"] for report in reports.values() if report["val"]]
     accuracies = [score["accuracy"] for score in scores]
+
+    def mean(name: str) -> float | None:
+        values = [score[name] for score in scores]
+        return round(fmean(values), 2) if values and None not in values else None
+
     return Row(
         runs=list(reports),
         differs_by=differs_by,
-        split=scores[0]["split"] if scores else None,
+        split=", ".join(dict.fromkeys(score["split"] for score in scores)) or None,
         metric=scores[0]["metric"] if scores else None,
         accuracies=accuracies,
-        mean=round(fmean(accuracies), 2) if scores else None,
+        mean=mean("accuracy"),
         spread=round(stdev(accuracies), 2) if len(scores) > 1 else None,
+        top_3=mean("top_3"),
+        multiple_choice=mean("multiple_choice"),
         histories=[report["history"] for report in reports.values()],
     )
 

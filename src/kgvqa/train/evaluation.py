@@ -8,7 +8,7 @@ from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
 from kgvqa.train.examples import Example, gather_examples, with_photos
 from kgvqa.train.inference import predict
-from kgvqa.train.runs import Run, require_unseen, require_usable_regions
+from kgvqa.train.runs import Run, require_unseen
 from kgvqa.train.scoring import Prediction, Score, require_answers, score
 from kgvqa.train.vocabulary import opening
 from kgvqa.workspace import Workspace
@@ -38,8 +38,7 @@ def prepare_split(
             f"Run {run.folder.name!r} was trained with --knowledge {settings.knowledge}, and takes no other."
         )
     collection = workspace.collection(split.collection)
-    require_usable_regions(run.extractor, collection.extractor, f"collection {collection.name!r}")
-    split = with_photos(split, collection, drop_others=only_with_photos)
+    split = with_photos(split, collection, run.extractor, drop_others=only_with_photos)
     settings = replace(
         settings, knowledge=knowledge or settings.knowledge, shuffle_photos=shuffle_photos or settings.shuffle_photos
     )

@@ -14,7 +14,7 @@ from kgvqa.progress import note
 from kgvqa.train.knowledge import look_up, reads_captions
 from kgvqa.train.settings import RunSettings
 from kgvqa.workspace.collection import Collection
-from kgvqa.workspace.regions import Label
+from kgvqa.workspace.regions import Extractor, Label
 from kgvqa.workspace.split import Question, Split
 
 
@@ -27,9 +27,21 @@ class Example:
     knowledge: list[str]
 
 
-def with_photos(split: Split, collection: Collection, *, drop_others: bool) -> Split:
+def require_usable_regions(needed: Extractor, found: Extractor, whose: str) -> None:
+    """A run on labels takes any detector's; a run on features, only the same extractor's."""
+    if needed.feature_size and (differences := needed.differences(found)):
+        advice = f"--extractor {needed.model}" if needed.kind == "imported" else needed.model
+        raise InputError(
+            f"The regions of {whose} come from an extractor with another {' and '.join(differences)} than the "
+            f"training photos'. Ingest them with the same settings ({advice}), or train on these regions."
+        )
+
+
+def with_photos(split: Split, collection: Collection, needed: Extractor, *, drop_others: bool) -> Split:
     """Dropping questions changes the denominator, so it happens only on request."""
-    missing = [question.image for question in split.questions if question.image not in collection]
+    require_usable_regions(needed, collection.extractor, f"collection {collection.name!r}")
+    has = partial(collection.has, features=bool(needed.feature_size))
+    missing = [question.image for question in split.questions if not has(question.image)]
     if missing and (not drop_others or len(missing) == len(split.questions)):
         raise InputError(
             f"{len(missing):,} of the {len(split.questions):,} questions of {split.name} are on images that "
@@ -38,7 +50,7 @@ def with_photos(split: Split, collection: Collection, *, drop_others: bool) -> S
         )
     if missing:
         note(f"Leaving out {len(missing):,} questions of {split.name} that have no photo.")
-    return replace(split, questions=[question for question in split.questions if question.image in collection])
+    return replace(split, questions=[question for question in split.questions if has(question.image)])
 
 
 def gather_examples(
@@ -62,6 +74,8 @@ def gather_examples(
         raise InputError(
             f"Nothing is known about any object in {split.name}. Run `kgvqa {step}`, or use --knowledge none."
         )
+    if reads_captions(settings) and (bare := sum(not sentences for sentences in told)):
+        note(f"{bare:,} of the {len(told):,} questions of {split.name} are on images without a caption.")
     if settings.knowledge == "shuffled":
         told = [told[other] for other in _on_other_photos(questions, settings.seed)]
     return [

@@ -55,7 +55,7 @@ def kan_small() -> Preset:
 def coin_small() -> Preset:
     return Preset(
         CoinConfig(width=192, context_width=96, glimpses=2, dropout=0.1, heavy_dropout=0.2),
-        replace(_SMALL, epochs=16, learning_rate=5e-3, optimizer="adamax", max_gradient_norm=0.25),
+        replace(_SMALL, epochs=10, learning_rate=2e-3, optimizer="adamax", max_gradient_norm=0.25),
     )
 
 

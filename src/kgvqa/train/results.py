@@ -21,6 +21,7 @@ def write_results(path: Path, split: Split, predictions: Sequence[Prediction]) -
     records = [
         {"question_id": int(id_) if id_.isdecimal() and str(int(id_)) == id_ else id_, "answer": its.ranked[0]}
         | ({"alternatives": its.ranked[1:]} if split.metric == "match" else {})
+        | ({"multiple_choice": its.choice} if its.choice else {})
         for id_, its in by_id.items()
     ]
     write_json(path, records)

@@ -75,16 +75,6 @@ class Run:
             return set(file.read()["identity"].to_pylist())
 
 
-def require_usable_regions(needed: Extractor, found: Extractor, whose: str) -> None:
-    """A run on labels takes any detector's; a run on features, only the same extractor's."""
-    if needed.feature_size and (differences := needed.differences(found)):
-        advice = f"--extractor {needed.model}" if needed.kind == "imported" else needed.model
-        raise InputError(
-            f"The regions of {whose} come from an extractor with another {' and '.join(differences)} than the "
-            f"training photos'. Ingest them with the same settings ({advice}), or train on these regions."
-        )
-
-
 def require_unseen(split: Split, trained_on: set[str]) -> None:
     if seen := [question for question in split.questions if question.identity in trained_on]:
         raise InputError(

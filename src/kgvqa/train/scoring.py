@@ -49,7 +49,9 @@ def score(split: Split, predictions: Sequence[Prediction]) -> Score:
     pairs = list(zip(split.questions, predictions, strict=True))
     direct = [(question, given.ranked) for question, given in pairs if given.ranked and not question.difficult]
     earned = [(question, metric(ranked[0], question.answers)) for question, ranked in direct]
-    chosen = [_chose_right(question, given.choice) for question, given in pairs if question.choices and given.choice]
+    chosen = [
+        _chose_right(each, given.choice) for each, given in pairs if each.correct_choice is not None and given.choice
+    ]
 
     def by(kind: str) -> dict[str, float]:
         groups = defaultdict(list)

@@ -54,5 +54,5 @@ class RunSettings:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "RunSettings":
         config = KanConfig if stored["model"] == "kan" else CoinConfig
-        parts = {"config": config, "recipe": Recipe, "retrieval": RetrievalSettings}
+        parts: dict[str, Any] = {"config": config, "recipe": Recipe, "retrieval": RetrievalSettings}
         return cls(**stored | {name: part(**stored[name]) for name, part in parts.items()})

@@ -23,11 +23,11 @@ def untrained_run(
     folder: Path,
     settings: RunSettings,
     extractor: Extractor,
-    metric: str,
     fitted: Sequence[Example],
     held_out: Sequence[Example],
 ) -> Run:
     recipe, questions = settings.recipe, [example.question for example in fitted]
+    metric = "match" if all(question.metric == "match" for question in questions) else "vqa"
     answers = choose_answers(questions, metric, recipe.max_answers, recipe.min_answer_credit)
     texts = {question.text for question in questions} | {text for each in fitted for text in each.knowledge}
     if not extractor.feature_size:
@@ -55,7 +55,7 @@ def _inform(classifier: nn.Linear, vocabulary: Vocabulary, vectors: Tensor, ques
     weight = classifier.weight.clone()
     weight[:, :size] = functional.normalize(vocabulary.meanings(vocabulary.answers, vectors)[:, :size])
     if parametrize.is_parametrized(classifier):
-        classifier.weight = weight  # type: ignore[assignment]
+        classifier.weight = weight
     else:
         classifier.weight.copy_(weight)
     credit = [0.0] * len(vocabulary.answers)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from kgvqa.hardware import Hardware
 from kgvqa.train.evaluation import Evaluation, evaluate_examples
 from kgvqa.train.examples import Example, gather_examples, with_photos
 from kgvqa.train.loop import Epoch, Trainer, best_epoch
-from kgvqa.train.runs import require_unseen, require_usable_regions
+from kgvqa.train.runs import require_unseen
 from kgvqa.train.scoring import require_answers
 from kgvqa.train.settings import RunSettings
 from kgvqa.train.start import untrained_run
@@ -33,7 +33,7 @@ class TrainingReport:
     best_epoch: int
     history: list[Epoch]
     val: Evaluation | None
-    data_digest: str  # Of the extractor and the questions, so that `compare` pools like with like.
+    data_digest: str  # Of the extractor, the questions and their knowledge, so that `compare` pools like with like.
 
 
 def train(
@@ -48,15 +48,13 @@ def train(
     only_with_photos: bool = False,
 ) -> TrainingReport:
     """Work goes on in a folder apart, so an earlier run of this name stays whole until the new one is."""
-    first = workspace.split(settings.train[0])
-    extractor = workspace.collection(first.collection).extractor
+    extractor = workspace.collection(workspace.split(settings.train[0]).collection).extractor
 
     def prepare(split_name: str) -> tuple[Split, list[Example]]:
         split = workspace.split(split_name)
         require_answers(split)
         collection = workspace.collection(split.collection)
-        require_usable_regions(extractor, collection.extractor, f"collection {collection.name!r}")
-        split = with_photos(split, collection, drop_others=only_with_photos)
+        split = with_photos(split, collection, extractor, drop_others=only_with_photos)
         return split, gather_examples(split, collection, address, settings)
 
     with workspace.writing("run", name):
@@ -72,7 +70,7 @@ def train(
         _begin(folder, _fingerprint(settings, extractor, examples), overwrite)
         fitted, held_out = hold_out(examples, settings.recipe.held_out)
         fitted = subset(fitted, settings.recipe.fraction, settings.seed)
-        run = untrained_run(folder, settings, extractor, first.metric, fitted, held_out)
+        run = untrained_run(folder, settings, extractor, fitted, held_out)
         trainer = Trainer(run.model, run.batcher, settings.recipe, hardware, settings.seed, folder)
         history = trainer.fit(fitted, held_out)
         run.save(trained_on)
@@ -84,7 +82,9 @@ def train(
             best_epoch=best_epoch(history).epoch,
             history=history,
             val=evaluate_examples(run, *validation, hardware) if validation else None,
-            data_digest=_digest(extractor, sorted(trained_on)),
+            data_digest=_digest(
+                extractor, examples, knowledge=settings.knowledge != "shuffled" and not settings.shuffle_photos
+            ),
         )
         write_json(folder / "report.json", asdict(report))
         _finish(folder, workspace.run_folder(name))
@@ -110,14 +110,15 @@ def subset(examples: list[Example], fraction: float, seed: int) -> list[Example]
 
 
 def _fingerprint(settings: RunSettings, extractor: Extractor, examples: Sequence[Example]) -> dict[str, str]:
-    data = _digest(extractor, ((each.question, each.knowledge, each.labels) for each in examples))
+    data = _digest(extractor, examples, knowledge=True)
     return {"settings": json.dumps(asdict(settings)), "questions, detector or knowledge": data}
 
 
-def _digest(extractor: Extractor, items: Iterable[object]) -> str:
+def _digest(extractor: Extractor, examples: Sequence[Example], *, knowledge: bool) -> str:
+    """Without `knowledge`, it is the same however a seed has shuffled that."""
     digest = hashlib.sha256(repr(extractor).encode())
-    for item in items:
-        digest.update(repr(item).encode())
+    for example in examples:
+        digest.update(repr((example.question, knowledge and (example.knowledge, example.labels))).encode())
     return digest.hexdigest()[:16]
 
 

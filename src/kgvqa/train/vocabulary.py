@@ -10,7 +10,7 @@ from torch import Tensor
 
 from kgvqa.errors import InputError
 from kgvqa.text import words
-from kgvqa.train.metrics import match_form
+from kgvqa.train.metrics import METRICS, match_form
 from kgvqa.train.scoring import percent
 from kgvqa.train.vqa_accuracy import agreement, normalise_answer
 from kgvqa.workspace.split import MIN_ANNOTATORS, Question
@@ -46,10 +46,19 @@ class Vocabulary:
         credits = _credits(question, self.metric).items()
         return {self._answer_ids[answer]: credit for answer, credit in credits if answer in self._answer_ids}
 
-    def ceiling(self, questions: Iterable[Question]) -> float:
-        return percent(
-            max(self.targets(question).values(), default=0) for question in questions if not question.difficult
-        )
+    def ceiling(self, questions: Sequence[Question]) -> float:
+        """The score of always giving the best of these answers."""
+        spellings: dict[tuple[str, str], list[str]] = {}
+        for metric in {question.metric for question in questions}:
+            for answer in self.answers:
+                spellings.setdefault((metric, _normaliser(metric)(answer)), []).append(answer)
+
+        def best(question: Question) -> float:
+            metric = question.metric
+            near = (answer for form in _credits(question, metric) for answer in spellings.get((metric, form), []))
+            return max((METRICS[metric](answer, question.answers) for answer in near), default=0)
+
+        return percent([best(question) for question in questions if not question.difficult] or [0])
 
 
 def choose_answers(questions: Sequence[Question], metric: str, most: int, min_credit: float) -> list[str]:

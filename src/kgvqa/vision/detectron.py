@@ -85,13 +85,13 @@ class DetectronDetector:
         by_class = predictor.predict_boxes(predictions, proposals)[0].unflatten(1, (-1, 4))  # (P, K or 1, 4)
         boxes = Boxes(by_class[torch.arange(len(classes)), classes.clamp(max=by_class.shape[1] - 1)])
         boxes.clip(pixels.shape[:2])
-        kept = self._choose(boxes, scores, classes)
+        kept, scores = self._choose(boxes, scores, classes)
         boxes.scale(photo.width / pixels.shape[1], photo.height / pixels.shape[0])
         return Regions(
             *photo.size,
             boxes=boxes.tensor[kept].cpu().numpy(),
             labels=[self.extractor.vocabulary[at] for at in classes[kept].tolist()],
-            scores=scores[kept].cpu().numpy(),
+            scores=scores.cpu().numpy(),
             features=features[kept].half().cpu().numpy(),
         )
 
@@ -103,13 +103,14 @@ class DetectronDetector:
             pooled = heads.box_head(heads.box_pooler([maps[name] for name in heads.box_in_features], boxes)).flatten(1)
         return pooled
 
-    def _choose(self, boxes: Any, scores: Tensor, classes: Tensor) -> Tensor:
-        """The distinct boxes, the surest first. Overlapping ones only make up the number."""
+    def _choose(self, boxes: Any, scores: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
+        """The distinct boxes, the surest first, and their scores. Overlapping ones make up the number, at 0."""
         usable = boxes.nonempty().nonzero()[:, 0]
         distinct = usable[batched_nms(boxes.tensor[usable], scores[usable], classes[usable], self._max_overlap)]
         others = usable[~torch.isin(usable, distinct)]
         ranked = torch.cat([distinct, others[scores[others].argsort(descending=True, stable=True)]])
-        return ranked[: self.extractor.region_count(scores[distinct].tolist())]
+        kept = ranked[: self.extractor.region_count(scores[distinct].tolist())]
+        return kept, scores[kept] * torch.isin(kept, distinct)
 
 
 def _read_config(name: str) -> tuple[Any, str, str | None]:

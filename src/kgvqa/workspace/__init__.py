@@ -68,6 +68,10 @@ class Workspace:
         self.require("collection", name, self.collection_names(), f"ingest images {name} DIR")
         return Collection(self.collection_folder(name))
 
+    def images(self, collection: str) -> set[str]:
+        """Empty if there is no such collection yet."""
+        return set(self.collection(collection).images()) if collection in self.collection_names() else set()
+
     def split_path(self, name: str) -> Path:
         dataset, slash, split = name.partition("/")
         folder = self.folder / "splits"

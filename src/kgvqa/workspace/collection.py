@@ -66,16 +66,16 @@ class Collection:
         write_json(folder / "extractor.json", asdict(extractor))
         return cls(folder)
 
-    def __contains__(self, image: str) -> bool:
-        """Whether a model can look at the image."""
-        return image in (self._regions if self.extractor.feature_size else self._labels).images()
+    def has(self, image: str, *, features: bool) -> bool:
+        """Whether a model can look at the image: one that needs features, or one that reads labels."""
+        return image in self._regions.images() or (not features and image in self._labels.images())
 
     def images(self) -> list[str]:
         """Those with regions, labels or captions."""
         return sorted(self._regions.images() | self._labels.images() | self._captions.images())
 
-    def require(self, image: str) -> None:
-        if image not in self:
+    def require(self, image: str, *, features: bool) -> None:
+        if not self.has(image, features=features):
             raise InputError(f"Collection {self.name!r} has no image {image!r}. Check the name, or ingest the image.")
 
     def file(self, image: str) -> PhotoFile | None:
@@ -111,6 +111,8 @@ class Collection:
 
     def append(self, found: Sequence[tuple[PhotoFile, Regions]]) -> None:
         """The features are written first, so a part exists whole or not at all."""
+        if not self._regions.paths():
+            write_json(self.folder / "extractor.json", asdict(self.extractor))
         rows, first_feature = [], 0
         for file, regions in found:
             arrays = {"boxes": regions.boxes.tolist(), "scores": regions.scores.tolist()}
@@ -119,6 +121,16 @@ class Collection:
         with replacing(self._regions.next_path().with_suffix(".npy")) as scratch, scratch.open("wb") as stream:
             np.save(stream, np.concatenate([regions.features for _, regions in found]))
         self._regions.append(rows)
+
+    def adopt(self, extractor: Extractor) -> None:
+        """Get ready for this extractor's regions. It is recorded only with the first of them."""
+        if not self._regions.paths():
+            self.extractor = extractor
+        elif differences := self.extractor.differences(extractor):
+            raise InputError(
+                f"The regions of collection {self.name!r} come from an extractor with another "
+                f"{' and '.join(differences)}. Use a new name, or first `kgvqa forget collection {self.name}`."
+            )
 
     def set_labels(self, labels: Mapping[str, Sequence[Label]]) -> None:
         self._labels.append([{"image": image, "labels": list(map(vars, its))} for image, its in labels.items()])
@@ -129,15 +141,10 @@ class Collection:
 
 
 @contextmanager
-def changing(workspace: Workspace, name: str, extractor: Extractor | None = None) -> Iterator[Collection]:
-    """The collection, locked, and made if need be. With an `extractor`, ready to take that one's regions."""
+def changing(workspace: Workspace, name: str) -> Iterator[Collection]:
+    """The collection, locked, and made if need be."""
     with workspace.writing("collection", name):
-        known = workspace.collection(name) if name in workspace.collection_names() else None
-        if not known or (extractor and known.extractor.kind == "labels"):
-            known = Collection.create(workspace.collection_folder(name), extractor or Extractor(kind="labels"))
-        if extractor and (differences := known.extractor.differences(extractor)):
-            raise InputError(
-                f"The regions of collection {name!r} come from an extractor with another {' and '.join(differences)}. "
-                f"Use a new name, or first `kgvqa forget collection {name}`."
-            )
-        yield known
+        if name in workspace.collection_names():
+            yield workspace.collection(name)
+        else:
+            yield Collection.create(workspace.collection_folder(name), Extractor(kind="labels"))

@@ -15,13 +15,13 @@ class Parts:
     def __init__(self, folder: Path, columns: dict[str, pa.DataType]) -> None:
         self._folder, self._schema = folder, pa.schema({"image": pa.string(), **columns})
 
-    def _paths(self) -> list[Path]:
+    def paths(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]*.parquet"))
 
     @cached_property
     def _rows(self) -> dict[str, tuple[Path, pa.Table, int]]:
         rows = {}
-        for path in self._paths():
+        for path in self.paths():
             table = pq.read_table(path, schema=self._schema)
             rows.update({image: (path, table, row) for row, image in enumerate(table["image"].to_pylist())})
         return rows
@@ -37,7 +37,7 @@ class Parts:
         return [table[column][row].as_py() for column in columns]
 
     def next_path(self) -> Path:
-        return self._folder / f"{max((int(path.stem) for path in self._paths()), default=0) + 1:08}.parquet"
+        return self._folder / f"{max((int(path.stem) for path in self.paths()), default=0) + 1:08}.parquet"
 
     def append(self, rows: list[dict[str, Any]]) -> None:
         """The caller holds the collection's lock."""

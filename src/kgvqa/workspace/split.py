@@ -42,7 +42,7 @@ class Question:
 
     @property
     def metric(self) -> str:
-        return "aokvqa" if self.choices else "match" if 0 < len(self.answers) < MIN_ANNOTATORS else "vqa"
+        return "match" if 0 < len(self.answers) < MIN_ANNOTATORS else "aokvqa" if self.choices else "vqa"
 
     @property
     def identity(self) -> str:
