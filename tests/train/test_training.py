@@ -156,6 +156,7 @@ def test_what_would_give_a_wrong_number_is_refused(train, kgvqa, workspace):
     add_split(workspace, "leaky", [*unseen, Question("999", "3", "what COLOUR is it", ["red"] * 10)])
     assert "1 of the 81 questions of leaky are training" in kgvqa("evaluate", "kan", "leaky", fails=True)
     assert "are training questions" in train("other", "--val", "leaky", fails=True)
+    assert train("clean", "--val", "leaky", "--without-val")["trained_on"] == 119
 
     add_split(workspace, "gappy", [*unseen, Question("999", "absent", "Why?", ["red"] * 10)])
     assert "--only-with-photos" in kgvqa("evaluate", "kan", "gappy", fails=True)

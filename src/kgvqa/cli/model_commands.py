@@ -37,6 +37,7 @@ shuffle_photos_option = click.option(
 @click.argument("model", type=click.Choice(["kan", "coin"]))
 @click.option("--train", "splits", metavar="SPLIT", required=True, multiple=True, help="May be repeated.")
 @click.option("--val", metavar="SPLIT", help="Scored at the end. It chooses nothing.")
+@click.option("--without-val", is_flag=True, help="Leave out the training questions that --val has too.")
 @click.option("--run", "name", metavar="NAME", required=True)
 @click.option(
     "--preset",
@@ -77,6 +78,7 @@ def train(
     model: str,
     splits: tuple[str, ...],
     val: str | None,
+    without_val: bool,
     name: str,
     preset: str,
     seed: int,
@@ -117,6 +119,7 @@ def train(
         settings,
         hardware,
         val=val,
+        without_val=without_val,
         overwrite=overwrite,
         only_with_photos=only_with_photos,
     )

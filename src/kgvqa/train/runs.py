@@ -79,5 +79,6 @@ def require_unseen(split: Split, trained_on: set[str]) -> None:
     if seen := [question for question in split.questions if question.identity in trained_on]:
         raise InputError(
             f"{len(seen):,} of the {len(split.questions):,} questions of {split.name} are training questions, "
-            f"such as {seen[0].text!r} on image {seen[0].image}. Score on a split that has none."
+            f"such as {seen[0].text!r} on image {seen[0].image}. "
+            "Score on a split that has none, or train with it as --val and --without-val."
         )

@@ -12,6 +12,7 @@ from kgvqa.errors import InputError
 from kgvqa.files import read_json, remove_folder, write_json
 from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
+from kgvqa.progress import note
 from kgvqa.train.evaluation import Evaluation, evaluate_examples
 from kgvqa.train.examples import Example, gather_examples, with_photos
 from kgvqa.train.loop import Epoch, Trainer, best_epoch
@@ -44,6 +45,7 @@ def train(
     hardware: Hardware,
     *,
     val: str | None = None,
+    without_val: bool = False,
     overwrite: bool = False,
     only_with_photos: bool = False,
 ) -> TrainingReport:
@@ -61,8 +63,14 @@ def train(
         if name in workspace.run_names() and not overwrite:
             raise InputError(f"Run {name!r} exists. Use another name, or add --overwrite.")
         examples = [example for split_name in settings.train for example in prepare(split_name)[1]]
-        trained_on = {example.question.identity for example in examples}
         validation = prepare(val) if val else None
+        if validation and without_val:
+            scored = {question.identity for question in validation[0].questions}
+            note(
+                f"Leaving out {sum(each.question.identity in scored for each in examples):,} questions that {val} has too."
+            )
+            examples = [example for example in examples if example.question.identity not in scored]
+        trained_on = {example.question.identity for example in examples}
         if validation:
             require_unseen(validation[0], trained_on)
 
