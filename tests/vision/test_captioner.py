@@ -4,6 +4,12 @@ import shutil
 import numpy as np
 
 from kgvqa.demo import shipped_photo
+from kgvqa.vision.captioner import gist
+
+
+def test_a_caption_is_one_sentence_without_preamble():
+    written = [" In this image, there is a dog. It runs", "The image shows a dog.", "The dog shows its teeth."]
+    assert list(map(gist, written)) == ["a dog", "a dog", "The dog shows its teeth"]
 
 
 def test_photos_are_described_into_the_graph_once(kgvqa, tmp_path):

@@ -1,5 +1,7 @@
 """Short descriptions of a photo and of its surest regions, from any image-text model on the hub."""
 
+import re
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -15,6 +17,10 @@ REGIONS = 4
 MAX_TOKENS = 24
 MIN_SIDE = 0.15  # Of the photo's. A smaller crop is a blur, and gets an invented description.
 MAX_AREA = 0.8  # A larger one repeats the whole photo.
+
+_PREAMBLE = re.compile(
+    r"^(in )?(this|the) (image|picture|photo),? ((we|i|you) can see|there (is|are)|shows|depicts|is of) ", re.IGNORECASE
+)
 
 
 class Captioner:
@@ -57,5 +63,9 @@ class Captioner:
         spoken = ~torch.isin(tokens, tokens.new_tensor(processor.tokenizer.all_special_ids))
         scores = ((chances * spoken).sum(1) / spoken.sum(1).clamp(min=1)).tolist()
         texts = processor.batch_decode(tokens, skip_special_tokens=True)
-        first_sentences = [" ".join(text.split()).partition(". ")[0].rstrip(".") for text in texts]
-        return [(text, round(score, 4)) for text, score in zip(first_sentences, scores, strict=True)]
+        return [(gist(text), round(score, 4)) for text, score in zip(texts, scores, strict=True)]
+
+
+def gist(text: str) -> str:
+    """The first sentence, without the preamble that would use up CoIn's 40 words and make all captions look alike."""
+    return _PREAMBLE.sub("", " ".join(text.split()).partition(". ")[0].rstrip("."))
