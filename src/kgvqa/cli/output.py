@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from kgvqa.train.evaluation import Evaluation
     from kgvqa.train.scoring import Score
 
+WRAPPED_ROWS = 500
+PADDED_WIDTH = 60
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -32,17 +35,21 @@ def as_text(value: object) -> str:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    header, *body = lines = [list(map(as_text, row)) for row in (columns, *rows)]
+    if not sys.stdout.isatty() or len(body) > WRAPPED_ROWS:  # One row a line, for grep; and rich is slow on many.
+        widths = [min(max(map(len, column)), PADDED_WIDTH) for column in zip(*lines, strict=True)]
+        click.echo("\n".join("   ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+        return
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column in columns:
-        table.add_column(as_text(column), overflow="fold")
-    for row in rows:
-        table.add_row(*map(as_text, row))
-    width = None if sys.stdout.isatty() else 10_000  # One row a line, for grep.
-    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+    table = Table(
+        *(Column(name, overflow="fold") for name in header), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False
+    )
+    for row in body:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False).print(table)
 
 
 def print_facts(facts: Iterable[Fact]) -> None:
