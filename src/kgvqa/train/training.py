@@ -66,10 +66,8 @@ def train(
         validation = prepare(val) if val else None
         if validation and without_val:
             scored = {question.identity for question in validation[0].questions}
-            note(
-                f"Leaving out {sum(each.question.identity in scored for each in examples):,} questions that {val} has too."
-            )
-            examples = [example for example in examples if example.question.identity not in scored]
+            everything, examples = examples, [each for each in examples if each.question.identity not in scored]
+            note(f"Leaving out {len(everything) - len(examples):,} questions that {val} has too.")
         trained_on = {example.question.identity for example in examples}
         if validation:
             require_unseen(validation[0], trained_on)
