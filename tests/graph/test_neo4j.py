@@ -48,7 +48,7 @@ def test_retrieval_seeks_and_never_scans(server, monkeypatch, relations):
 
         linking, fetching = (operators(*statement) for statement in ran if ":Concept" in statement[0])
         for plan in (linking, fetching):
-            assert sum("IndexSeek" in operator for operator in plan) == 2
+            assert sum("IndexSeek" in operator for operator in plan) == 2, plan
             assert not [operator for operator in plan if "Scan" in operator]
         assert [operator for operator in operators(statements.facts_of_type("IsA"), {}) if "Scan" in operator]
 

@@ -35,8 +35,8 @@ _FORBIDDEN_OPERATORS = ("LoadCSV", "ProcedureCall")
 
 class Neo4jEngine(Engine):
     OWN_LABEL = ":Kgvqa"  # Other applications may keep concepts and images in the same database.
-    # Without the hint, the planner scans whole relationship types for a long list.
-    MEMBERSHIP = r"USING INDEX \g<node>:\g<label>(\g<key>) WHERE \g<node>.\g<key> IN $names"
+    # Without the hint the planner scans for a long list: whole types or, on stale statistics, the whole index.
+    MEMBERSHIP = r"USING INDEX SEEK \g<node>:\g<label>(\g<key>) WHERE \g<node>.\g<key> IN $names"
 
     def __init__(self, session: neo4j.Session) -> None:
         self._session = session
