@@ -10,8 +10,8 @@ from kgvqa.cli.context import Context
 from kgvqa.errors import InputError
 
 CLOSING = """
-That was a tour and no benchmark: the model saw eight photos, and knows only their questions' answers.
-For the real thing, with the full ConceptNet (a 498 MB download) and a question set such as VQA v2:
+That was a tour and no benchmark: the model learned the answers for eight photos by heart, so it leans
+little on the facts. For the real thing, with the full ConceptNet (498 MB) and a question set such as VQA v2:
 
   kgvqa ingest conceptnet
   kgvqa ingest images vqa PHOTOS/
