@@ -14,6 +14,7 @@ import torch
 from PIL import Image
 from transformers import AutoProcessor, OwlViTForObjectDetection
 
+from kgvqa.batching import in_batches
 from kgvqa.hardware import choose_hardware
 from kgvqa.ingest.images import PHOTOS_A_BATCH
 from kgvqa.vision.owlvit import INPUT_SIZE, PROMPT, OwlVitDetector
@@ -42,8 +43,8 @@ def stock(names: list[str]) -> Detect:
 def photos_a_second(detect: Detect, paths: list[Path]) -> float:
     detect([read_photo(paths[0])])
     started = time.perf_counter()
-    for at in range(0, len(paths), PHOTOS_A_BATCH):
-        detect([read_photo(path) for path in paths[at : at + PHOTOS_A_BATCH]])
+    for batch in in_batches(paths, PHOTOS_A_BATCH):
+        detect([read_photo(path) for path in batch])
     return len(paths) / (time.perf_counter() - started)
 
 

@@ -79,6 +79,11 @@ def aliases(label: str) -> list[str]:
     return [alias for part in _ALIAS_SEPARATOR.split(concept_name(label)) if (alias := part.strip())]
 
 
+def plain_name(label: str) -> str:
+    """The one name by which a model is told of the label."""
+    return (aliases(label) or [label])[0]
+
+
 def concept_candidates(label: str) -> list[str]:
     """The concept names that a label may stand for, the most literal first."""
     candidates = []

@@ -119,7 +119,7 @@ def images(
     captioner = captioner or (DEFAULT_CAPTIONER if captions else None)
     report = ingest_images(context.workspace, collection, folder, hardware, captioner, **asked)
     counts = f"{report.detected:,} photos detected, {report.already_known:,} known, {report.described:,} described"
-    _sync_and_report(context, collection, report if as_json else counts)
+    _sync_and_report(context, collection, report, counts, as_json)
     if report.skipped:
         raise click.ClickException(f"Photos skipped, and named above: {len(report.skipped):,}.")
 
@@ -129,16 +129,15 @@ def _note_strangers(collection: "Collection", images: Iterable[str]) -> None:
         note(f"{len(new):,} of these images, such as {min(new)!r}, were not in {collection.name}. Check their names.")
 
 
-def _sync_and_report(context: Context, collection: str, report: object) -> None:
-    """`report` is a sentence, or what to print as JSON."""
+def _sync_and_report(context: Context, collection: str, report: object, summary: str, as_json: bool) -> None:
     from kgvqa.ingest.sync import sync_collection
 
     with context.graph.open("write") as graph:
         sync_collection(graph, context.workspace.collection(collection))
-    if isinstance(report, str):
-        click.echo(f"Collection {collection}: {report}.")
-    else:
+    if as_json:
         print_json(report)
+    else:
+        click.echo(f"Collection {collection}: {summary}.")
 
 
 @ingest.command()
@@ -167,7 +166,7 @@ def features(
         context.workspace, collection, paths, objects=objects, attributes=qualities, made_by=extractor
     )
     counts = f"{report.imported:,} images imported, {report.already_known:,} known"
-    _sync_and_report(context, collection, report if as_json else counts)
+    _sync_and_report(context, collection, report, counts, as_json)
 
 
 @ingest.command()
@@ -186,9 +185,7 @@ def labels(context: Context, collection: str, paths: tuple[Path, ...], as_json: 
         _note_strangers(target, found)
         target.set_labels(found)
     counts = {"images": len(found), "labels": sum(map(len, found.values()))}
-    _sync_and_report(
-        context, collection, counts if as_json else "{labels:,} labels on {images:,} images".format(**counts)
-    )
+    _sync_and_report(context, collection, counts, "{labels:,} labels on {images:,} images".format(**counts), as_json)
 
 
 @ingest.command()
@@ -208,7 +205,7 @@ def captions(context: Context, collection: str, paths: tuple[Path, ...], as_json
         target.set_captions(found)
     counts = {"images": len(found), "captions": sum(len(its.captions) for its in found.values())}
     _sync_and_report(
-        context, collection, counts if as_json else "{captions:,} captions on {images:,} images".format(**counts)
+        context, collection, counts, "{captions:,} captions on {images:,} images".format(**counts), as_json
     )
 
 

@@ -58,7 +58,3 @@ class Engine(ABC):
     @abstractmethod
     def run_guest(self, statement: str, seconds: float) -> tuple[list[str], Iterator[Row]]:
         """Run a user's statement as it stands. Nodes, relationships and paths come back as plain values."""
-
-
-def in_batches(items: Sequence[Any], size: int = NAMES_A_STATEMENT) -> Iterator[Any]:
-    return (items[start : start + size] for start in range(0, len(items), size))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgvqa.batching import in_batches
 from kgvqa.graph import statements
-from kgvqa.graph.engine import Engine, in_batches
+from kgvqa.graph.engine import NAMES_A_STATEMENT, Engine
 from kgvqa.graph.schema import DEPICTS, HAS_CAPTION, image_node_key
 from kgvqa.graph.store import Graph
 from kgvqa.progress import progress
@@ -49,7 +50,7 @@ def load_images(graph: Graph, collection: str, names: Sequence[str], record: Cal
 
 
 def _replace_depictions(engine: Engine, images: dict[str, ImageRecord]) -> None:
-    for keys in in_batches(list(images)):
+    for keys in in_batches(list(images), NAMES_A_STATEMENT):
         engine.delete(statements.DEPICTIONS_MATCH, names=keys)
     edges = pa.Table.from_pylist(
         [
@@ -64,7 +65,7 @@ def _replace_depictions(engine: Engine, images: dict[str, ImageRecord]) -> None:
 
 
 def _replace_captions(engine: Engine, captions: dict[str, list[Caption]]) -> None:
-    for keys in in_batches(list(captions)):
+    for keys in in_batches(list(captions), NAMES_A_STATEMENT):
         engine.delete(statements.CAPTIONS_MATCH, names=keys)
     engine.delete(statements.LOOSE_CAPTIONS_MATCH)  # Left by an interruption between the next two steps.
     rows = [

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import ladybug
 from filelock import ReadWriteLock, Timeout
 
+from kgvqa.batching import in_batches
 from kgvqa.errors import GraphError, first_line
 from kgvqa.files import replacing
-from kgvqa.graph.engine import Engine, Row, in_batches
+from kgvqa.graph.engine import Engine, Row
 from kgvqa.graph.statements import quoted
 from kgvqa.progress import note
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgvqa.batching import in_batches
 from kgvqa.graph import statements
-from kgvqa.graph.engine import in_batches
+from kgvqa.graph.engine import NAMES_A_STATEMENT
 from kgvqa.graph.relations import relation_types, template
 from kgvqa.graph.store import Graph
 from kgvqa.progress import progress
@@ -110,7 +111,7 @@ def _update_held(graph: Graph, rows: pa.Table, relation_type: str, report: LoadR
         same = pc.and_(pc.equal(batch["weight"], old["old_weight"]), pc.equal(batch["text"], old["old_text"]))
         new.append(batch.filter(pc.invert(is_held)))
         changed.append(batch.filter(pc.and_not(is_held, same.fill_null(False))))
-    for batch in in_batches(pa.concat_tables(changed)):
+    for batch in in_batches(pa.concat_tables(changed), NAMES_A_STATEMENT):
         heads = pc.unique(batch["head"]).to_pylist()
         graph.engine.run(
             statements.update_facts(relation_type), rows=batch.to_pylist(), names=heads, source=report.source

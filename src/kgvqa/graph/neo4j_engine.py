@@ -9,8 +9,9 @@ import neo4j
 from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
 from neo4j.graph import Node, Path, Relationship
 
+from kgvqa.batching import in_batches
 from kgvqa.errors import GraphError, InputError, first_line
-from kgvqa.graph.engine import Engine, Row, in_batches
+from kgvqa.graph.engine import Engine, Row
 from kgvqa.graph.schema import NODE_KEYS
 from kgvqa.graph.statements import quoted
 from kgvqa.progress import note

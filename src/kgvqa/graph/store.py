@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from kgvqa.batching import in_batches
 from kgvqa.errors import GraphError, InputError
 from kgvqa.graph import statements
-from kgvqa.graph.engine import Engine, Row, in_batches
+from kgvqa.graph.engine import NAMES_A_STATEMENT, Engine, Row
 from kgvqa.graph.relations import TEMPLATES, relation_key, relation_name, template
 from kgvqa.graph.schema import DEFAULT_WEIGHT, IMAGE_TYPES, Fact, image_node_key
 from kgvqa.text import concept_candidates
@@ -49,7 +50,7 @@ class Graph:
         self._require_relations(relations or [])
         types = self.fact_types(relations)
         found: dict[str, list[Fact]] = {}
-        for names in in_batches(sorted(set(concepts)) if types else []):
+        for names in in_batches(sorted(set(concepts)) if types else [], NAMES_A_STATEMENT):
             by_concept: dict[str, list[Fact]] = {name: [] for name in names}
             for fact in _strongest_first(self.engine.run(statements.facts_touching(types), names=names)):
                 for end in {fact.head, fact.tail} & by_concept.keys():
@@ -70,7 +71,7 @@ class Graph:
         types = self.fact_types()
         known = {
             name
-            for names in in_batches(in_doubt if types else [])
+            for names in in_batches(in_doubt if types else [], NAMES_A_STATEMENT)
             for (name,) in self.engine.run(statements.concepts_with_facts(types), names=names)
         }
         return {label: next((name for name in names if name in known), names[0]) for label, names in candidates.items()}
@@ -89,7 +90,7 @@ class Graph:
             raise GraphError(f"Collection {collection!r} is only partly in the graph. Run `kgvqa sync {collection}`.")
         keys = {image_node_key(collection, image): image for image in images}
         found: dict[str, list[Caption]] = {}
-        for names in in_batches(sorted(keys)):
+        for names in in_batches(sorted(keys), NAMES_A_STATEMENT):
             rows = [row for row in self.engine.run(statements.CAPTIONS, names=names) if row[2]]
             for key, _, *caption in sorted(rows, key=lambda row: (row[1] is None, row[1] or 0, row[2])):
                 found.setdefault(keys[key], []).append(Caption(*caption))

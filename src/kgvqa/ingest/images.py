@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from kgvqa.batching import in_batches
 from kgvqa.errors import InputError
 from kgvqa.hardware import Hardware
 from kgvqa.progress import note, progress
@@ -105,9 +106,9 @@ def _files(
 
 
 def _batches(files: list[PhotoFile], report: DetectionReport) -> Iterator[dict[PhotoFile, Image.Image]]:
-    for start in range(0, len(files), PHOTOS_A_BATCH):
+    for some in in_batches(files, PHOTOS_A_BATCH):
         batch = {}
-        for file in files[start : start + PHOTOS_A_BATCH]:
+        for file in some:
             try:
                 batch[file] = read_photo(Path(file.path))
             except InputError as error:

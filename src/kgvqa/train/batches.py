@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from kgvqa.models.interface import PADDING, Inputs
+from kgvqa.text import plain_name
 from kgvqa.train.examples import Example
-from kgvqa.train.knowledge import plain_name
 from kgvqa.train.settings import Recipe
 from kgvqa.train.vocabulary import Vocabulary
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kgvqa.batching import in_batches
 from kgvqa.hardware import Hardware
 from kgvqa.models.interface import Model, Outputs
 from kgvqa.progress import progress
@@ -20,8 +21,7 @@ QUESTIONS_A_BATCH = 128
 def infer(model: Model, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> Iterator[Outputs]:
     model.eval()
     with progress("Answering", len(examples), "questions") as bar:
-        for start in range(0, len(examples), QUESTIONS_A_BATCH):
-            batch = examples[start : start + QUESTIONS_A_BATCH]
+        for batch in in_batches(examples, QUESTIONS_A_BATCH):
             with hardware.autocast():
                 outputs = model(batcher.inputs(batch).to(hardware.device))
             bar.update(len(batch))

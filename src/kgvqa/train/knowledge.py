@@ -7,7 +7,7 @@ from functools import cache
 from kgvqa.graph import GraphAddress
 from kgvqa.retrieval.captions import clean_captions
 from kgvqa.retrieval.paper import Retrieved, retrieve
-from kgvqa.text import aliases
+from kgvqa.text import plain_name
 from kgvqa.train.settings import RunSettings
 from kgvqa.workspace.regions import Caption, Label, seen_objects
 
@@ -26,10 +26,6 @@ def reads_captions(settings: RunSettings) -> bool:
 def from_captions(ranked: Sequence[Caption]) -> Knowledge:
     cleaned = clean_captions(ranked)
     return Knowledge([sentence for _, sentence in cleaned], captions=[caption for caption, _ in cleaned])
-
-
-def plain_name(label: str) -> str:
-    return (aliases(label) or [label])[0]
 
 
 def look_up(

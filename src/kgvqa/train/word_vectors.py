@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from kgvqa.batching import in_batches
 from kgvqa.errors import InputError
 from kgvqa.files import open_text
 from kgvqa.progress import note, progress
@@ -42,8 +43,7 @@ def _from_model(needed: set[str], name: str, common: int) -> tuple[list[str], Te
     words = sorted(needed.union(known), key=lambda word: (word not in ids and len(tokenizer.tokenize(word)), word))
     batches = []
     with progress("Embedding words", len(words), "words") as bar:
-        for start in range(0, len(words), WORDS_A_BATCH):
-            batch = words[start : start + WORDS_A_BATCH]
+        for batch in in_batches(words, WORDS_A_BATCH):
             tokens = tokenizer(batch, padding=True, truncation=True, max_length=16, return_tensors="pt")
             mask = tokens["attention_mask"][..., None]
             batches.append((model(**tokens).last_hidden_state * mask).sum(1) / mask.sum(1))

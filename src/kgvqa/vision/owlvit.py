@@ -17,11 +17,12 @@ from torch import Tensor
 from transformers import AutoModelForZeroShotObjectDetection
 from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
+from kgvqa.batching import in_batches
 from kgvqa.errors import InputError
 from kgvqa.files import replacing
 from kgvqa.hardware import Hardware
 from kgvqa.hub import load_pretrained
-from kgvqa.text import aliases
+from kgvqa.text import plain_name
 from kgvqa.vision.settings import DEFAULT_DETECTOR, DetectorSettings
 from kgvqa.vision.vocabulary import read_vocabulary
 from kgvqa.workspace.regions import Extractor, Regions
@@ -68,12 +69,11 @@ class OwlVitDetector:
 
     @cached_property
     def _name_embeddings(self) -> Tensor:  # (V, E)
-        prompts = [PROMPT.format((aliases(name) or [name])[0]) for name in self.extractor.vocabulary]
+        prompts = [PROMPT.format(plain_name(name)) for name in self.extractor.vocabulary]
         key = hashlib.sha256(json.dumps([self.extractor.weights_digest, prompts]).encode()).hexdigest()
         path = self._cache / f"vocabulary-{key[:24]}.npy"
         if not path.exists():
-            batches = [prompts[at : at + NAMES_A_BATCH] for at in range(0, len(prompts), NAMES_A_BATCH)]
-            embeddings = torch.cat([self._embed(batch) for batch in batches])
+            embeddings = torch.cat([self._embed(batch) for batch in in_batches(prompts, NAMES_A_BATCH)])
             with replacing(path) as scratch, scratch.open("wb") as stream:
                 np.save(stream, embeddings.cpu().numpy())
         return torch.from_numpy(np.load(path)).to(self._device)
