@@ -1,13 +1,13 @@
 import os
 import shutil
 import socket
+from functools import partial
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 from neo4j_server import running_server
+from samples import add_fact_world, run_command
 
-from kgvqa.cli import main
 from kgvqa.graph import GraphAddress
 from kgvqa.workspace import Workspace
 
@@ -59,16 +59,34 @@ def address(request):
 
 @pytest.fixture
 def kgvqa(workspace):
-    """Runs a command line. Returns stdout, or with `fails` stderr."""
+    return partial(run_command, workspace)
 
-    def run(*arguments, on=None, fails=False):
-        graph = ["--graph", on.server] if on and on.server else []
-        line = ["--workspace", workspace.folder, *graph, *arguments]
-        result = CliRunner().invoke(main, list(map(str, line)), catch_exceptions=False)
-        assert bool(result.exit_code) == fails, result.output
-        return result.stderr if fails else result.stdout
 
-    return run
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    """For the tests of what lies above the caches, so that names and photos are not processed again for each."""
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def warm(workspace, shared_cache):
+    workspace.create()
+    workspace.cache.symlink_to(shared_cache)
+
+
+@pytest.fixture(scope="session")
+def trained_world(tmp_path_factory, shared_cache):
+    workspace = Workspace(tmp_path_factory.mktemp("world"))
+    add_fact_world(GraphAddress(workspace))
+    workspace.cache.symlink_to(shared_cache)
+    run_command(workspace, "train", "reasoner", "--train", "facts/train", "--preset", "tiny", "--run", "ours")
+    return workspace.folder
+
+
+@pytest.fixture
+def world(workspace, trained_world):
+    """A copy of `add_fact_world`, with a reasoner called `ours`."""
+    shutil.copytree(trained_world, workspace.folder, symlinks=True)
 
 
 @pytest.fixture(scope="session")

@@ -5,14 +5,28 @@ import random
 
 import numpy as np
 import pyarrow as pa
+from click.testing import CliRunner
 
+from kgvqa import demo
+from kgvqa.cli import main
 from kgvqa.graph.loading import FACTS, load_facts
-from kgvqa.workspace.collection import Collection, PhotoFile
-from kgvqa.workspace.regions import Extractor, Regions
+from kgvqa.retrieval.linking import Asked
+from kgvqa.retrieval.scenes import Scene
+from kgvqa.workspace.collection import Collection, PhotoFile, changing
+from kgvqa.workspace.regions import Caption, Extractor, Label, Regions
 from kgvqa.workspace.split import Question, Split
 
 USES = {"knife": "cutting", "umbrella": "rain", "bed": "sleeping", "pen": "writing"}
 COLOURS = ["red", "green", "blue", "white"]
+
+
+def run_command(workspace, *arguments, on=None, fails=False):
+    """Returns stdout, or with `fails` stderr."""
+    graph = ["--graph", on.server] if on and on.server else []
+    line = ["--workspace", workspace.folder, *graph, *arguments]
+    result = CliRunner().invoke(main, list(map(str, line)), catch_exceptions=False)
+    assert bool(result.exit_code) == fails, result.output
+    return result.stderr if fails else result.stdout
 
 
 def load(address, rows, source="test"):
@@ -25,7 +39,7 @@ def load(address, rows, source="test"):
 
 def facts_about(address, concept, relations=None):
     with address.open() as graph:
-        return graph.facts_about([concept], relations).get(concept, [])
+        return graph.facts_about(concept, relations)
 
 
 def summary(address):
@@ -72,3 +86,44 @@ def add_toy_world(address):
 def edge(relation, start, end, **details):
     """A line of ConceptNet's dump."""
     return f"/a/[]\t/r/{relation}\t{start}\t{end}\t{json.dumps(details, ensure_ascii=False)}\n"
+
+
+QUESTIONS = {
+    "UsedFor": ["What is the {} used for?", "What is this {} for?"],
+    "MadeOf": ["What is the {} made of?", "What material is this {}?"],
+    "AtLocation": ["Where would you find the {}?", "Where is this {} found?"],
+    "CapableOf": ["What can the {} do?", "What is this {} able to do?"],
+    "IsA": ["What type of thing is the {}?", "The {} is a kind of what?"],
+    "HasA": ["What does the {} have?"],
+    "PartOf": ["What is the {} part of?"],
+}
+
+
+def add_fact_world(address):
+    """The demo's facts, with a question on each. No object of `facts/val` is asked about in `facts/train`."""
+    workspace, rng = address.workspace, random.Random(0)
+    facts = [line.split("\t")[:3] for line in demo.FACTS.read_text().splitlines() if line.count("\t") >= 2]
+    facts = list(
+        {(head, relation): [head, relation, tail] for head, relation, tail in facts if relation in QUESTIONS}.values()
+    )
+    load(address, facts)
+    things = sorted({head for head, _, _ in facts})
+    labels, splits = {"cup": [Label("cup"), Label("spoon")], "blank": []}, {"train": [], "val": []}
+    for thing, relation, tail in facts:
+        for wording in QUESTIONS[relation]:
+            image = str(len(labels))
+            labels[image] = list(map(Label, [thing, *rng.sample(things, 2)]))
+            question = Question(image, image, wording.format(thing), [tail], supporting=[[thing, relation, tail]])
+            splits["train" if things.index(thing) % 4 else "val"].append(question)
+    for number, thing in enumerate(things[:30]):
+        labels[f"plain{number}"] = [Label(thing)]
+        question = Question(f"p{number}", f"plain{number}", f"Is there a {thing} here?", ["yes"])
+        splits["train" if number % 4 else "val"].append(question)
+    with changing(workspace, "facts") as collection:
+        collection.set_labels(labels)
+    for name, questions in splits.items():
+        Split(f"facts/{name}", "facts", questions).write(workspace.split_path(f"facts/{name}"))
+
+
+def asked(question, *labels, captions=()):
+    return Asked(question, Scene(list(map(Label, labels)), list(map(Caption, captions)), None))

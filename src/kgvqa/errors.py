@@ -9,6 +9,10 @@ class InputError(KgvqaError):
     """A file, name or setting cannot be used as given."""
 
 
+class PhotoError(InputError):
+    """One photo cannot be used. Work on the others can go on."""
+
+
 class GraphError(KgvqaError):
     """The graph cannot be reached, is busy, or refused a statement."""
 

@@ -1,9 +1,12 @@
 """Progress, on stderr."""
 
 import sys
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
+from typing import NoReturn, TypeVar
 
 from tqdm import tqdm
+
+Item = TypeVar("Item")
 
 
 def progress(description: str, total: int | None, unit: str, done: int = 0) -> "tqdm[NoReturn]":
@@ -19,6 +22,13 @@ def progress(description: str, total: int | None, unit: str, done: int = 0) -> "
         mininterval=0.2 if sys.stderr.isatty() else 20,
         maxinterval=60,
     )
+
+
+def tracked(questions: Sequence[Item], description: str) -> Iterator[Item]:
+    with progress(description, len(questions), "questions") as bar:
+        for question in questions:
+            yield question
+            bar.update()
 
 
 def note(message: str) -> None:

@@ -12,6 +12,7 @@ from kgvqa.files import open_text
 
 SEPARATORS = "\t,;|"
 LINES_BEFORE_HEADER = 30
+IMAGE_HEADINGS = ["image", "image_id", "img_file", "img_name", "file", "filename", "photo"]
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')

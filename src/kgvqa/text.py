@@ -1,14 +1,18 @@
-"""The one normaliser: concept names, image keys, words and their singular forms."""
+"""The one normaliser: concept names, image keys, words, their singular forms and lemmas."""
 
 import re
 import unicodedata
+from functools import lru_cache
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"})
+ARTICLES = frozenset({"a", "an", "the"})
 
 _COCO_NAME = re.compile(r"COCO_[a-z-]+\d{4}_(\d+)|(\d{12})", re.IGNORECASE | re.ASCII)
 _POSSESSIVE = re.compile(r"['\u2019]s\b")
 _SILENT_MARKS = re.compile(r"['\u2019.]")
 _WORD = re.compile(r"[^\W_]+")
+_APOSTROPHES_AND_PERIODS = re.compile(r"['\u2019]|\.(?!\d)")
+_WORD_OR_NUMBER = re.compile(r"(?:[^\W_]|\.)+")
 _ALIAS_SEPARATOR = re.compile(r",|/| or ")
 _PLURAL_ENDINGS = [
     (re.compile(plural + "$"), singular)
@@ -60,6 +64,16 @@ def image_key(name: str | int) -> str:
 def words(text: str) -> list[str]:
     """Lower-case words without punctuation, split on hyphens and slashes too."""
     return _WORD.findall(_SILENT_MARKS.sub("", _POSSESSIVE.sub(" s", concept_name(text))))
+
+
+@lru_cache(maxsize=1 << 20)
+def match_form(answer: str) -> str:
+    """Lower-cased, without punctuation and articles, and lemmatised word by word."""
+    import simplemma  # Graph commands start without it.
+
+    found = _WORD_OR_NUMBER.findall(_APOSTROPHES_AND_PERIODS.sub("", answer.lower()))
+    content = [word for word in found if word not in ARTICLES] or found  # "A" may be the answer itself.
+    return " ".join(simplemma.lemmatize(word, lang="en").lower() for word in content) or answer.strip()
 
 
 def singulars(phrase: str) -> list[str]:

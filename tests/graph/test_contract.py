@@ -59,8 +59,8 @@ def test_random_graphs_give_what_a_plain_computation_gives(address):
             strongest[tuple(triple)] = min(strongest.get(tuple(triple), (0, "")), (-weight, source))
     ranked = sorted(strongest, key=lambda triple: (strongest[triple][0], triple))
     with address.open() as graph:
-        about = graph.facts_about(names + [f"absent {number}" for number in range(2500)])
-    assert about == {
+        near = graph.around(names + [f"absent {number}" for number in range(2500)])
+    assert {name: near.facts(near.about(name)) for name in names} == {
         name: [
             Fact(*triple, -strongest[triple][0], f"by {strongest[triple][1]}", strongest[triple][1])
             for triple in ranked

@@ -2,7 +2,8 @@ import pytest
 from samples import load
 
 from kgvqa.errors import GraphError, InputError
-from kgvqa.retrieval.paper import RetrievalSettings, mentioned_labels, retrieve
+from kgvqa.retrieval.paper import mentioned_labels, retrieve
+from kgvqa.retrieval.settings import RetrievalSettings
 from kgvqa.workspace.regions import seen_objects, sure_labels
 
 FACTS = [
@@ -34,7 +35,7 @@ def test_explicit_objects_come_first_then_by_count_score_and_name(address):
     ("settings", "expected"),
     [
         ({"facts_per_object": 3}, [0, 1, 2]),
-        ({"relations": None}, [3, 0]),
+        ({"relations": "all"}, [3, 0]),
         ({"relations": ["at location"]}, [2]),
         ({"direction": "out"}, [0, 2]),
         ({"direction": "in"}, [1]),

@@ -8,10 +8,9 @@ import pytest
 from samples import USES, add_toy_world
 
 from kgvqa.demo import shipped_photo
-from kgvqa.train.examples import Example
+from kgvqa.train.examples import Example, subset
 from kgvqa.train.loop import learning_rate
 from kgvqa.train.presets import coin_paper
-from kgvqa.train.training import subset
 from kgvqa.workspace.split import Question, Split
 
 
@@ -126,7 +125,7 @@ def test_compare_pools_seeds_and_nothing_else(train, kgvqa, tmp_path):
 
 
 def test_fractions_are_nested_and_by_photo():
-    examples = [Example(Question(str(number), str(number // 2), "Why?", []), [], None, []) for number in range(40)]
+    examples = [Example(Question(str(number), str(number // 2), "Why?", []), None) for number in range(40)]
     quarter, half, other = (
         {each.question.id for each in subset(examples, *how)} for how in [(0.25, 0), (0.5, 0), (0.5, 1)]
     )

@@ -8,7 +8,8 @@ import torch
 from safetensors.torch import load_file
 from samples import USES, add_collection, add_toy_world, load
 
-from kgvqa.train.loop import Trainer, answer_loss, learning_rate
+from kgvqa.train.attention import answer_loss
+from kgvqa.train.loop import Trainer, learning_rate
 from kgvqa.train.presets import kan_paper
 from kgvqa.workspace.split import Question, Split
 
@@ -120,7 +121,7 @@ def test_the_seed_changes_a_run_and_val_does_not(train, workspace):
 def test_the_best_held_out_epoch_is_kept(train, kgvqa, workspace, monkeypatch):
     states, scores = [], iter([10.0, 30.0, 20.0])
     save = Trainer._save
-    monkeypatch.setattr("kgvqa.train.loop.percent", lambda _: next(scores))
+    monkeypatch.setattr("kgvqa.train.attention.accuracy", lambda *_: next(scores))
     monkeypatch.setattr(Trainer, "_save", lambda self: states.append(self._model.norm.bias.clone()) or save(self))
     assert train("kan", "--held-out", 0.2, epochs=3)["best_epoch"] == 2
     kept = load_file(workspace.run_folder("kan") / "weights.safetensors")["norm.bias"]

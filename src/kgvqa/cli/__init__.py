@@ -8,9 +8,18 @@ from typing import Any
 
 import click
 
-from kgvqa.cli import demo_command, graph_commands, ingest_commands, model_commands, workspace_commands
+from kgvqa.cli import (
+    ask_commands,
+    demo_command,
+    graph_commands,
+    ingest_commands,
+    model_commands,
+    retrieval_commands,
+    workspace_commands,
+)
 from kgvqa.cli.context import Context
 from kgvqa.errors import KgvqaError
+from kgvqa.workspace import DEFAULT_FOLDER
 
 
 class _Commands(click.Group):
@@ -27,7 +36,7 @@ class _Commands(click.Group):
 @click.option(
     "--workspace",
     type=click.Path(file_okay=False, path_type=Path),
-    default="kgvqa-workspace",
+    default=DEFAULT_FOLDER,
     envvar="KGVQA_WORKSPACE",
     show_envvar=True,
     help="The folder for the embedded graph, detections, questions and runs.",
@@ -50,6 +59,14 @@ def main(ctx: click.Context, workspace: Path, graph: str | None) -> None:
     ctx.obj = Context(workspace, graph)
 
 
-for module in (demo_command, graph_commands, ingest_commands, model_commands, workspace_commands):
+for module in (
+    ask_commands,
+    demo_command,
+    graph_commands,
+    ingest_commands,
+    model_commands,
+    retrieval_commands,
+    workspace_commands,
+):
     for command in module.COMMANDS:
         main.add_command(command)

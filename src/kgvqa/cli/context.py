@@ -9,6 +9,8 @@ import click
 
 from kgvqa.errors import InputError
 from kgvqa.graph import GraphAddress
+from kgvqa.retrieval.settings import BUILT_IN, RetrievalSettings
+from kgvqa.vision.settings import DEFAULT_VLM
 from kgvqa.workspace import Workspace
 
 Command = Callable[..., None]
@@ -18,7 +20,15 @@ EXISTING_PATH = click.Path(exists=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 POSITIVE = click.IntRange(min=1)
 
+_RETRIEVERS_BY_OPTION = {
+    **dict.fromkeys(["objects", "facts_per_object", "direction"], ("paper",)),
+    "relations": ("paper", "semantic"),
+    "encoder": ("semantic",),
+    "facts": ("semantic", "a run"),
+}
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+vlm_option = click.option("--vlm", metavar="MODEL", default=DEFAULT_VLM, help="The reader's vision-language model.")
 only_with_photos_option = click.option(
     "--only-with-photos", is_flag=True, help="Leave out the questions whose photo is not in the collection."
 )
@@ -30,16 +40,20 @@ class Context:
         self.graph = GraphAddress(self.workspace, server)
 
 
-def hardware_options(command: Command) -> Command:
-    """Hands the command a `hardware`."""
-
-    @click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
-    @click.option(
+def device_options(command: Command) -> Command:
+    precision = click.option(
         "--precision",
         type=click.Choice(["auto", "bf16", "fp32"]),
         default="auto",
         help="auto takes bf16 where the processor has it.",
     )
+    return click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")(precision(command))
+
+
+def hardware_options(command: Command) -> Command:
+    """Hands the command a `hardware`."""
+
+    @device_options
     @wraps(command)
     def with_hardware(*arguments: Any, device: str, precision: str, **options: Any) -> None:
         from kgvqa.hardware import choose_hardware
@@ -49,28 +63,53 @@ def hardware_options(command: Command) -> Command:
     return with_hardware
 
 
-def retrieval_options(command: Command) -> Command:
-    """Hands the command a `retrieval`."""
+def retrieval_options(*, several: bool = False) -> Callable[[Command], Command]:
+    """Hands the command `retrievals`: the settings for each --retriever."""
+    repeat = " Repeat it to compare several." if several else ""
 
-    @click.option("--retriever", type=click.Choice(["paper"]), default="paper", expose_value=False, help="KAN's rule.")
-    @click.option("--objects", type=POSITIVE, help="K: objects for a question.  [default: 5]")
-    @click.option("--facts-per-object", type=POSITIVE, help="R: facts for an object.  [default: 2]")
-    @click.option("--relations", metavar="A,B,...", help="Relations to follow, or `all`.  [default: the paper's 15]")
-    @click.option(
-        "--direction",
-        type=click.Choice(["both", "out", "in"]),
-        help="Facts with the object at either end, as the head, or as the tail.  [default: both]",
-    )
-    @wraps(command)
-    def with_retrieval(*arguments: Any, relations: str | None, **options: Any) -> None:
-        from kgvqa.retrieval.paper import RetrievalSettings
+    def decorate(command: Command) -> Command:
+        @click.option(
+            "--retriever",
+            "retrievers",
+            metavar="paper|semantic|RUN",
+            multiple=True,
+            help=f"KAN's rule, ranking by meaning, or a trained reasoner.{repeat}  [default: paper]",
+        )
+        @click.option(
+            "--relations", metavar="A,B,...", help="Relations to follow, or `all`.  [default: 15 for paper, else all]"
+        )
+        @click.option("--objects", type=POSITIVE, help="For paper, K: objects for a question.  [default: 5]")
+        @click.option("--facts-per-object", type=POSITIVE, help="For paper, R: facts for an object.  [default: 2]")
+        @click.option(
+            "--direction",
+            type=click.Choice(["both", "out", "in"]),
+            help="For paper: facts with the object at either end, as the head, or as the tail.  [default: both]",
+        )
+        @click.option("--facts", type=POSITIVE, help="For the others: facts for a question.  [default: 10]")
+        @click.option(
+            "--encoder", metavar="MODEL", help="It embeds concepts and questions.  [default: all-MiniLM-L6-v2]"
+        )
+        @wraps(command)
+        def with_retrieval(*arguments: Any, retrievers: tuple[str, ...], **options: Any) -> None:
+            if len(retrievers) > 1 and not several:
+                raise InputError("Give one --retriever.")
+            names = list(dict.fromkeys(retrievers)) or ["semantic" if options.get("model") == "reasoner" else "paper"]
+            chosen = given(**{name: options.pop(name) for name in _RETRIEVERS_BY_OPTION})
+            command(*arguments, retrievals=_retrieval_settings(names, chosen), **options)
 
-        chosen = given(**{name: options.pop(name) for name in ("objects", "facts_per_object", "direction")})
-        if relations is not None:
-            chosen["relations"] = None if relations == "all" else [name.strip() for name in relations.split(",")]
-        command(*arguments, retrieval=RetrievalSettings(**chosen), **options)
+        return with_retrieval
 
-    return with_retrieval
+    return decorate
+
+
+def _retrieval_settings(names: list[str], chosen: dict[str, Any]) -> list[RetrievalSettings]:
+    kinds = {name if name in BUILT_IN else "a run" for name in names}
+    for option in chosen:
+        if kinds.isdisjoint(takers := _RETRIEVERS_BY_OPTION[option]):
+            raise InputError(f"--{option.replace('_', '-')} is for --retriever {' or '.join(takers)}. Leave it out.")
+    if chosen.get("relations", "all") != "all":
+        chosen["relations"] = [name.strip() for name in chosen["relations"].split(",")]
+    return [RetrievalSettings(retriever=name, **chosen) for name in names]
 
 
 def require_new(file: Path, overwrite: bool) -> None:

@@ -3,19 +3,16 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from kgvqa.cli.context import NEW_FILE, POSITIVE, Context, json_option, require_new, retrieval_options
-from kgvqa.cli.output import print_facts, print_json, print_list, print_table
+from kgvqa.answering.settings import AskSettings
+from kgvqa.api import Client
+from kgvqa.cli.context import NEW_FILE, POSITIVE, Context, json_option, require_new
+from kgvqa.cli.output import print_facts, print_json, print_table
 from kgvqa.errors import InputError
 from kgvqa.graph.query import QueryLimits, run_query
 from kgvqa.tables import write_table
-from kgvqa.text import image_key
-
-if TYPE_CHECKING:
-    from kgvqa.retrieval.paper import RetrievalSettings
 
 TABLE_ROWS = 25
 
@@ -28,11 +25,7 @@ TABLE_ROWS = 25
 @click.pass_obj
 def facts(context: Context, concept: str, relations: tuple[str, ...], limit: int | None, as_json: bool) -> None:
     """A concept's facts, strongest first."""
-    with context.graph.open() as graph:
-        name = graph.link([concept])[concept]
-        found = graph.facts_about([name], relations or None).get(name, [])
-        if not found:
-            graph.require_facts()
+    found = Client(context.graph, AskSettings()).facts(concept, relations or None)
     shown = found[: limit or (TABLE_ROWS if sys.stdout.isatty() and not as_json else None)]
     if as_json:
         print_json(shown)
@@ -71,39 +64,6 @@ def _cell(value: object) -> object:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
-@click.command()
-@click.argument("collection")
-@click.argument("image")
-@click.argument("question")
-@retrieval_options
-@json_option
-@click.pass_obj
-def retrieve(
-    context: Context,
-    collection: str,
-    image: str,
-    question: str,
-    retrieval: "RetrievalSettings",
-    as_json: bool,
-) -> None:
-    """The objects chosen for a question, and their facts."""
-    from kgvqa.retrieval import paper
-
-    held = context.workspace.collection(collection)
-    held.require(image_key(image), features=False)
-    objects = held.objects(image_key(image))
-    with context.graph.open() as graph:
-        (found,) = paper.retrieve(graph, [(question, objects)], retrieval)
-    if as_json:
-        print_json(found)
-        return
-    print_list("Explicit objects", found.explicit)
-    print_list("Implicit objects", found.implicit)
-    print_list("Passed over for want of facts", found.without_facts)
-    click.echo()
-    print_facts(found.facts)
-
-
 @click.group()
 def export() -> None:
     """Write out what the graph holds."""
@@ -123,4 +83,4 @@ def export_facts(context: Context, file: Path, source: str | None, overwrite: bo
         click.echo(f"Wrote {facts.export_facts(graph, file, source):,} facts to {file}.")
 
 
-COMMANDS = [facts, query, retrieve, export]
+COMMANDS = [facts, query, export]

@@ -1,4 +1,4 @@
-"""Commands that train, score and ask."""
+"""Commands that train and score."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,14 +17,15 @@ from kgvqa.cli.context import (
     only_with_photos_option,
     require_new,
     retrieval_options,
+    vlm_option,
 )
-from kgvqa.cli.output import print_answer, print_comparison, print_evaluation, print_json, print_score
+from kgvqa.cli.output import print_comparison, print_evaluation, print_json, print_reader_evaluation, print_score
 from kgvqa.errors import InputError
-from kgvqa.vision.settings import DEFAULT_CAPTIONER
+from kgvqa.workspace import READER
 
 if TYPE_CHECKING:
     from kgvqa.hardware import Hardware
-    from kgvqa.retrieval.paper import RetrievalSettings
+    from kgvqa.retrieval.settings import RetrievalSettings
 
 KNOWLEDGE = click.Choice(["graph", "none", "shuffled", "labels"])
 
@@ -34,7 +35,7 @@ shuffle_photos_option = click.option(
 
 
 @click.command()
-@click.argument("model", type=click.Choice(["kan", "coin"]))
+@click.argument("model", type=click.Choice(["kan", "coin", "reasoner"]))
 @click.option("--train", "splits", metavar="SPLIT", required=True, multiple=True, help="May be repeated.")
 @click.option("--val", metavar="SPLIT", help="Scored at the end. It chooses nothing.")
 @click.option("--without-val", is_flag=True, help="Leave out the training questions that --val has too.")
@@ -50,11 +51,11 @@ shuffle_photos_option = click.option(
     "--knowledge",
     type=KNOWLEDGE,
     default="graph",
-    help="graph: KAN's facts or CoIn's captions. none: MCAN or BAN. shuffled: another photo's. "
+    help="graph: facts, or CoIn's captions. none: without them, as MCAN or BAN. shuffled: another photo's. "
     "labels: the detected labels and attributes.",
 )
 @shuffle_photos_option
-@retrieval_options
+@retrieval_options()
 @click.option("--word-vectors", metavar="MODEL|FILE", help="A hub model or a GloVe file.  [default: all-MiniLM-L6-v2]")
 @click.option(
     "--fusion",
@@ -84,7 +85,7 @@ def train(
     seed: int,
     knowledge: str,
     shuffle_photos: bool,
-    retrieval: "RetrievalSettings",
+    retrievals: "list[RetrievalSettings]",
     word_vectors: str | None,
     fusion: str | None,
     overwrite: bool,
@@ -98,6 +99,11 @@ def train(
     from kgvqa.train.presets import PRESETS
     from kgvqa.train.settings import RunSettings
 
+    (retrieval,) = retrievals
+    if model == "reasoner" and (fusion or word_vectors or recipe["boxes"]):
+        raise InputError("--fusion, --word-vectors and --boxes are not for the reasoner. Leave them out.")
+    if preset not in PRESETS[model]:
+        raise InputError(f"The {model} has no preset {preset!r}. Choose {' or '.join(PRESETS[model])}.")
     if model == "coin" and (fusion or retrieval != type(retrieval)()):
         raise InputError("CoIn reads captions and has one way to fuse, so it takes no --fusion or retrieval option.")
     chosen = PRESETS[model][preset]()
@@ -113,7 +119,6 @@ def train(
         **given(word_vectors=word_vectors),
     )
     report = training.train(
-        context.workspace,
         context.graph,
         name,
         settings,
@@ -136,22 +141,35 @@ def train(
 @click.argument("split")
 @click.option("--knowledge", type=KNOWLEDGE, help="The facts to give it.  [default: as in training]")
 @shuffle_photos_option
+@vlm_option
 @only_with_photos_option
 @hardware_options
 @json_option
 @click.pass_obj
-def evaluate(context: Context, /, name: str, split: str, hardware: "Hardware", as_json: bool, **options: Any) -> None:
-    """A run's accuracy, in all and by type."""
+def evaluate(
+    context: Context,
+    /,
+    name: str,
+    split: str,
+    vlm: str,
+    only_with_photos: bool,
+    hardware: "Hardware",
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """A run's accuracy, in all and by type. RUN may be `reader`."""
+    from kgvqa.answering.reader_evaluation import SplitReader
     from kgvqa.train import evaluation
     from kgvqa.train.runs import Run
 
-    workspace = context.workspace
-    run = Run.load(workspace, name, hardware)
-    result = evaluation.evaluate(workspace, context.graph, run, workspace.split(split), hardware, **options)
-    if as_json:
-        print_json(result)
-    else:
-        print_evaluation(result)
+    asked = context.workspace.split(split)
+    if name == READER:
+        read = SplitReader(context.graph, asked, vlm, hardware, only_with_photos=only_with_photos, **options).evaluate()
+        (print_json if as_json else print_reader_evaluation)(read)
+        return
+    run = evaluation.varied(Run.load(context.workspace, name, hardware), **options)
+    result = evaluation.evaluate(run, asked, context.graph, hardware, only_with_photos=only_with_photos)
+    (print_json if as_json else print_evaluation)(result)
 
 
 @click.command()
@@ -159,26 +177,39 @@ def evaluate(context: Context, /, name: str, split: str, hardware: "Hardware", a
 @click.argument("split")
 @click.option("-o", "--output", type=NEW_FILE, required=True)
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+@vlm_option
 @only_with_photos_option
 @hardware_options
 @click.pass_obj
 def predict(
-    context: Context, name: str, split: str, output: Path, overwrite: bool, only_with_photos: bool, hardware: "Hardware"
+    context: Context,
+    name: str,
+    split: str,
+    output: Path,
+    overwrite: bool,
+    vlm: str,
+    only_with_photos: bool,
+    hardware: "Hardware",
 ) -> None:
-    """Write a run's answers in the benchmark's upload format."""
-    from kgvqa.train import inference
-    from kgvqa.train.evaluation import prepare_split
+    """Write a run's answers in the benchmark's upload format. RUN may be `reader`."""
+    from kgvqa.answering.reader_evaluation import SplitReader
+    from kgvqa.train import evaluation
     from kgvqa.train.results import write_results
     from kgvqa.train.runs import Run
 
     require_new(output, overwrite)
-    workspace = context.workspace
-    run = Run.load(workspace, name, hardware)
-    asked, examples = prepare_split(
-        workspace, context.graph, run, workspace.split(split), only_with_photos=only_with_photos
-    )
-    write_results(output, asked, inference.predict(run.model, run.batcher, examples, hardware))
-    click.echo(f"Wrote {len(examples):,} answers to {output}.")
+    asked = context.workspace.split(split)
+    if name == READER:
+        reader = SplitReader(context.graph, asked, vlm, hardware, only_with_photos=only_with_photos)
+        asked, answers = reader.split, reader.predictions(reader.readings())
+    else:
+        run = Run.load(context.workspace, name, hardware)
+        asked, examples = evaluation.prepare_split(
+            context.graph, asked, run.settings, run.extractor, only_with_photos=only_with_photos
+        )
+        answers = evaluation.predict(run, asked, examples, context.graph, hardware).answers
+    write_results(output, asked, answers)
+    click.echo(f"Wrote {len(answers):,} answers to {output}.")
 
 
 @click.command()
@@ -222,39 +253,4 @@ def compare(
         print_comparison(rows)
 
 
-@click.command()
-@click.argument("photo")
-@click.argument("question")
-@click.option("--run", metavar="NAME", required=True, help="A trained run; `kgvqa info` lists them.")
-@click.option(
-    "--detector", metavar="MODEL", help="Where the run's detector is now, if it has moved; for a run on labels, any."
-)
-@click.option("--weights", metavar="FILE", help="Likewise, a detectron2 model's weights.")
-@click.option("--captioner", metavar="MODEL", default=DEFAULT_CAPTIONER, help="It describes a new photo for CoIn.")
-@hardware_options
-@json_option
-@click.pass_obj
-def ask(
-    context: Context,
-    photo: str,
-    question: str,
-    run: str,
-    detector: str | None,
-    weights: str | None,
-    captioner: str,
-    hardware: "Hardware",
-    as_json: bool,
-) -> None:
-    """Answer a question, with the evidence. PHOTO is a file, or COLLECTION:IMAGE."""
-    from kgvqa.answering import Answerer
-
-    answer = Answerer(
-        context.workspace, context.graph, run, hardware, captioner, **given(model=detector, weights=weights)
-    ).ask(photo, question)
-    if as_json:
-        print_json(answer)
-    else:
-        print_answer(answer)
-
-
-COMMANDS = [train, evaluate, predict, score, compare, ask]
+COMMANDS = [train, evaluate, predict, score, compare]

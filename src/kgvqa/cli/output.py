@@ -12,7 +12,8 @@ import click
 from kgvqa.graph import Fact
 
 if TYPE_CHECKING:
-    from kgvqa.answering import Answer
+    from kgvqa.answering.reader_evaluation import ReaderEvaluation
+    from kgvqa.answering.result import Answer
     from kgvqa.train.comparison import Row
     from kgvqa.train.evaluation import Evaluation
     from kgvqa.train.scoring import Score
@@ -69,14 +70,14 @@ def print_answer(answer: "Answer") -> None:
         click.echo("A caption's effect is how many points of confidence the answer loses without it.\n")
         print_table(["effect", "caption"], ((f"{100 * each.effect:+.1f}", each.text) for each in answer.captions))
     elif answer.facts:
-        print_list("Looked up", [f"{concept} (in the question)" for concept in answer.explicit] + answer.implicit)
-        if answer.knowledge_share is not None:
-            click.echo(f"The gate gave the facts {answer.knowledge_share:.0%}, and the photo the rest.")
+        if answer.model == "kan":
+            print_list("Looked up", [f"{concept} (in the question)" for concept in answer.explicit] + answer.implicit)
+        click.echo(answer.summary)
         click.echo("A fact's effect is how many points of confidence the answer loses without it.\n")
         rows = ((f"{100 * each.effect:+.1f}", each.text, " / ".join(each.triple), each.source) for each in answer.facts)
         print_table(["effect", "fact", "triple", "source"], rows)
     else:
-        click.echo("No fact or caption was used.")
+        click.echo(answer.summary)
 
 
 def _figure(value: float | None) -> str:
@@ -97,7 +98,21 @@ def print_score(split: str, score: "Score") -> None:
 def print_evaluation(evaluation: "Evaluation") -> None:
     print_score(evaluation.split, evaluation)
     click.echo(f"\nThe best answer for a question's first two words scores {_figure(evaluation.first_two_words)}.")
-    click.echo(f"The run's answers could score at most {evaluation.answer_ceiling:.2f}.")
+    click.echo(f"The run's answers could score at most {_figure(evaluation.answer_ceiling)}.")
+    if evidence := evaluation.evidence:
+        click.echo(
+            f"{evidence.answers_with_facts:.0f}% of the answers cite facts. On {evidence.sampled} of them the mean "
+            f"confidence is {evidence.confidence:.1f}; without the cited facts {evidence.without_cited:.1f}, and "
+            f"without as many others {evidence.without_random:.1f}."
+        )
+
+
+def print_reader_evaluation(evaluation: "ReaderEvaluation") -> None:
+    print_score(evaluation.split, evaluation)
+    click.echo(
+        f"\nThe bare model scores {_figure(evaluation.bare_accuracy)}. Facts changed {evaluation.answers_changed:.0f}% "
+        f"of its answers, and are cited for {evaluation.answers_with_facts:.0f}%."
+    )
 
 
 def print_comparison(rows: "Sequence[Row]") -> None:

@@ -54,12 +54,6 @@ def sync(context: Context, collections: tuple[str, ...]) -> None:
             click.echo(f"Collection {collection.name}: {sync_collection(graph, collection):,} images written.")
 
 
-def _require_something_to_forget(context: Context) -> None:
-    """Opening for a write would leave a mistyped workspace behind."""
-    if not context.graph.server and not context.workspace.folder.exists():
-        raise InputError(f"Workspace {context.workspace.folder} does not exist. Check --workspace.")
-
-
 @click.group()
 def forget() -> None:
     """Remove facts, a collection, a split or a run."""
@@ -70,7 +64,7 @@ def forget() -> None:
 @click.pass_obj
 def forget_source(context: Context, name: str) -> None:
     """All that a source asserts. Other sources keep their assertions of the same facts."""
-    _require_something_to_forget(context)
+    context.graph.require_exists()
     with context.graph.open("write") as graph:
         click.echo(as_text(f"Forgot {forgetting.forget_source(graph, name):,} facts of {name}."))
 
@@ -83,7 +77,7 @@ def forget_source(context: Context, name: str) -> None:
 @click.pass_obj
 def forget_fact(context: Context, head: str, relation: str, tail: str, source: str | None) -> None:
     """One fact."""
-    _require_something_to_forget(context)
+    context.graph.require_exists()
     with context.graph.open("write") as graph:
         count = forgetting.forget_fact(graph, head, relation, tail, source)
     click.echo("Forgot the fact." if count == 1 else f"Forgot the fact, which {count} sources asserted.")
@@ -94,7 +88,7 @@ def forget_fact(context: Context, head: str, relation: str, tail: str, source: s
 @click.pass_obj
 def forget_collection(context: Context, name: str) -> None:
     """A collection's detections, and its images in the graph. The photo files stay."""
-    _require_something_to_forget(context)
+    context.graph.require_exists()
     workspace = context.workspace
     with workspace.writing("collection", name):
         with context.graph.open("write") as graph:
@@ -119,7 +113,7 @@ def forget_split(context: Context, name: str) -> None:
 @click.pass_obj
 def forget_run(context: Context, name: str) -> None:
     """A run, finished or not."""
-    _require_something_to_forget(context)
+    context.graph.require_exists()
     workspace = context.workspace
     with workspace.writing("run", name):
         folders = [

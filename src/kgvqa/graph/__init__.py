@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from kgvqa.errors import check_format
+from kgvqa.errors import InputError, check_format
 from kgvqa.graph import statements
 from kgvqa.graph.engine import Engine
 from kgvqa.graph.schema import FORMAT, Fact
@@ -38,6 +38,11 @@ class GraphAddress:
         """Fail now, and not after an hour's work, if the graph cannot be opened."""
         with self.open():
             pass
+
+    def require_exists(self) -> None:
+        """Opening for a write would leave a mistyped workspace behind."""
+        if not self.server and not self.workspace.folder.exists():
+            raise InputError(f"Workspace {self.workspace.folder} does not exist. Check --workspace.")
 
     def _engine(self, purpose: Purpose) -> AbstractContextManager[Engine]:
         # Each engine's library is slow to import, so only the one in use is.

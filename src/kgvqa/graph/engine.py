@@ -28,6 +28,10 @@ class Engine(ABC):
     def table(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
         """Like `run`, for results too large to hold as Python objects."""
 
+    def columns(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
+        """Like `table`, where the engine's memory is not bounded as in a load."""
+        return self.table(statement, schema, **parameters)
+
     @abstractmethod
     def delete(self, match: str, **parameters: Any) -> None:
         """Remove the nodes or relationships that `match` binds to `x`, however many."""

@@ -70,6 +70,10 @@ class LadybugEngine(Engine):
             self.run(f"COPY ({statement}) TO '{literal}'", **parameters)
             return pq.read_table(file, use_threads=False).rename_columns(schema.names).cast(schema)
 
+    def columns(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
+        with self._execute(self.render(statement), parameters) as result:
+            return result.get_as_arrow().rename_columns(schema.names).cast(schema)
+
     def delete(self, match: str, **parameters: Any) -> None:
         self.run(f"{match} {'DELETE' if '[x:' in match else 'DETACH DELETE'} x", **parameters)
 

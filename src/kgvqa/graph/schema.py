@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from kgvqa.graph.relations import relation_name, template
+
 FORMAT = 1
 DEFAULT_WEIGHT = 1.0
 DEPICTS = "DEPICTS"
@@ -33,3 +35,12 @@ class Fact:
     @property
     def triple(self) -> tuple[str, str, str]:
         return self.head, self.relation, self.tail
+
+
+def stored_fact(
+    head: str, relation_type: str, tail: str, weight: float | None, text: str | None, source: str | None
+) -> Fact:
+    """A fact that another program added may lack its weight, text or source."""
+    text = text or template(relation_type).format(head, tail)
+    weight = DEFAULT_WEIGHT if weight is None else float(weight)
+    return Fact(head, relation_name(relation_type), tail, weight, text, source or "")

@@ -3,15 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from kgvqa.batching import in_batches
 from kgvqa.errors import GraphError, InputError
 from kgvqa.graph import statements
-from kgvqa.graph.engine import NAMES_A_STATEMENT, Engine, Row
-from kgvqa.graph.relations import TEMPLATES, relation_key, relation_name, template
-from kgvqa.graph.schema import DEFAULT_WEIGHT, IMAGE_TYPES, Fact, image_node_key
+from kgvqa.graph.engine import NAMES_A_STATEMENT, Engine
+from kgvqa.graph.relations import TEMPLATES, relation_key, relation_name
+from kgvqa.graph.schema import IMAGE_TYPES, Fact, image_node_key, stored_fact
 from kgvqa.text import concept_candidates
 from kgvqa.workspace.regions import Caption
+
+if TYPE_CHECKING:
+    from kgvqa.graph.neighbourhood import Neighbourhood
+
+OWN_SOURCE_FACTS = 2000
 
 
 @dataclass(frozen=True)
@@ -39,30 +45,28 @@ class Graph:
     def fact_types(self, relations: Iterable[str] | None = None) -> list[str]:
         """The graph's types for these relations, however they are spelled; by default, for all."""
         types = sorted(set(self.engine.types()) - IMAGE_TYPES)
-        if relations is None:
-            return types
-        wanted = set(map(relation_key, relations))
-        return [each for each in types if relation_key(each) in wanted]
+        return types if relations is None else _types_for(relations, types)
 
-    def facts_about(self, concepts: Iterable[str], relations: Sequence[str] | None = None) -> dict[str, list[Fact]]:
-        """The facts with each concept at either end, strongest first. A concept without any is left out."""
+    def around(self, concepts: Iterable[str], relations: Sequence[str] | None = None) -> "Neighbourhood":
+        """The facts with any of the concepts at either end."""
+        import pyarrow as pa
+
+        from kgvqa.graph.neighbourhood import COLUMNS, Neighbourhood
+
         self.require_finished()
-        self._require_relations(relations or [])
-        types = self.fact_types(relations)
-        found: dict[str, list[Fact]] = {}
-        for names in in_batches(sorted(set(concepts)) if types else [], NAMES_A_STATEMENT):
-            by_concept: dict[str, list[Fact]] = {name: [] for name in names}
-            for fact in _strongest_first(self.engine.run(statements.facts_touching(types), names=names)):
-                for end in {fact.head, fact.tail} & by_concept.keys():
-                    by_concept[end].append(fact)
-            found |= {name: facts for name, facts in by_concept.items() if facts}
-        return found
+        held = self.fact_types()
+        _require_relations(relations or [], held)
+        types = held if relations is None else _types_for(relations, held)
+        tables = [
+            self.engine.columns(statements.facts_touching(types), COLUMNS, names=names)
+            for names in in_batches(sorted(set(concepts)) if types else [], NAMES_A_STATEMENT)
+        ]
+        return Neighbourhood(pa.concat_tables([COLUMNS.empty_table(), *tables]))
 
-    def _require_relations(self, relations: Sequence[str]) -> None:
-        """A mistyped relation must not pass for one that has no facts."""
-        known = set(map(relation_key, [*TEMPLATES, *self.fact_types()]))
-        if unknown := [name for name in relations if relation_key(name) not in known]:
-            raise InputError(f"The graph has no relation {unknown[0]!r}. `kgvqa info --json` lists its relations.")
+    def facts_about(self, concept: str, relations: Sequence[str] | None = None) -> list[Fact]:
+        """The facts with the concept at either end, strongest first."""
+        found = self.around([concept], relations)
+        return found.facts(found.about(concept))
 
     def link(self, labels: Iterable[str]) -> dict[str, str]:
         """Each label's concept: the first name that it may stand for and that has facts, or else its own."""
@@ -76,11 +80,21 @@ class Graph:
         }
         return {label: next((name for name in names if name in known), names[0]) for label, names in candidates.items()}
 
+    def own_concepts(self, further_sources: Sequence[str] = ()) -> list[str]:
+        """Those of the small sources, which are taken for the user's own, and of the further ones."""
+        sizes = self._count_facts()[1]
+        if unknown := set(further_sources) - sizes.keys():
+            raise InputError(f"The graph has no source {min(unknown)!r}. `kgvqa info` lists its sources.")
+        sources = [name for name, size in sizes.items() if size <= OWN_SOURCE_FACTS or name in further_sources]
+        rows = self.engine.run(statements.concepts_of_sources(self.fact_types()), sources=sources) if sources else []
+        return sorted({name for row in rows for name in row if name})
+
     def assertions(self, source: str | None = None) -> Iterator[Fact]:
         """Every fact, once for each source that asserts it, one relation after another."""
         self.require_finished()
         for relation_type in self.fact_types():
-            facts = _facts(self.engine.run(statements.facts_of_type(relation_type)))
+            rows = self.engine.run(statements.facts_of_type(relation_type))
+            facts = (stored_fact(*row) for row in rows if row[0] is not None and row[2] is not None)
             chosen = (fact for fact in facts if source in (None, fact.source))
             yield from sorted(chosen, key=lambda fact: (fact.triple, fact.source))
 
@@ -120,13 +134,18 @@ class Graph:
         if not any(self.engine.run(statements.any_fact(each)) for each in self.fact_types()):
             raise GraphError("The graph holds no facts. Load some with `kgvqa ingest conceptnet`.")
 
-    def summary(self) -> GraphSummary:
+    def _count_facts(self) -> tuple[Counter[str], Counter[str]]:
+        """By relation, and by source."""
         relations: Counter[str] = Counter()
         sources: Counter[str] = Counter()
         types = self.fact_types()
         for relation_type, source, count in self.engine.run(statements.count_facts(types)) if types else []:
             relations[relation_name(relation_type)] += count
             sources[source or ""] += count
+        return relations, sources
+
+    def summary(self) -> GraphSummary:
+        relations, sources = self._count_facts()
         return GraphSummary(
             concepts=self.engine.run(statements.COUNT_CONCEPTS)[0][0],
             facts=sources.total(),
@@ -138,23 +157,13 @@ class Graph:
         )
 
 
-def _facts(rows: Iterable[Row]) -> Iterator[Fact]:
-    """A fact that another program added may lack its weight, text or source."""
-    for head, relation_type, tail, weight, text, source in rows:
-        if head is not None and tail is not None:
-            yield Fact(
-                head,
-                relation_name(relation_type),
-                tail,
-                DEFAULT_WEIGHT if weight is None else float(weight),
-                text or template(relation_type).format(head, tail),
-                source or "",
-            )
+def _types_for(relations: Iterable[str], types: list[str]) -> list[str]:
+    wanted = set(map(relation_key, relations))
+    return [each for each in types if relation_key(each) in wanted]
 
 
-def _strongest_first(rows: Iterable[Row]) -> Iterable[Fact]:
-    """Each triple once, from its strongest source. Ties are broken here, as the engines collate differently."""
-    facts: dict[tuple[str, str, str], Fact] = {}
-    for fact in sorted(_facts(rows), key=lambda fact: (-fact.weight, fact.triple, fact.source, fact.text)):
-        facts.setdefault(fact.triple, fact)
-    return facts.values()
+def _require_relations(relations: Sequence[str], types: list[str]) -> None:
+    """A mistyped relation must not pass for one that has no facts."""
+    known = set(map(relation_key, [*TEMPLATES, *types]))
+    if unknown := [name for name in relations if relation_key(name) not in known]:
+        raise InputError(f"The graph has no relation {unknown[0]!r}. `kgvqa info --json` lists its relations.")

@@ -3,11 +3,12 @@
 import gzip
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -62,10 +63,27 @@ def read_facts(path: Path, source: str | None = None) -> dict[str, pa.Table]:
         )
     if not by_source:
         raise InputError(f"{path} has a header and no facts.")
-    return {
-        name: pa.table([list(column) for column in zip(*rows, strict=True)], schema=FACTS)
-        for name, rows in by_source.items()
-    }
+    return {name: _table(rows) for name, rows in by_source.items()}
+
+
+def given_facts(facts: Iterable[Sequence[Any]]) -> pa.Table:
+    """From tuples of head, relation and tail, then perhaps a weight and a text."""
+    rows = []
+    for fact in facts:
+        if isinstance(fact, str) or not 3 <= len(fact) <= 5 or not all(isinstance(part, str) for part in fact[:3]):
+            raise InputError(f"{fact!r:.80} is no fact. Give a list of tuples, such as [('cup', 'MadeBy', 'Acme')].")
+        (head, relation, tail), (weight, text) = fact[:3], (*fact[3:], None, None)[:2]
+        ends = _concept(head), _concept(tail)
+        check_relation(relation)
+        weight = _Weights().parse("" if weight is None else str(weight), "")
+        rows.append((ends[0], relation, ends[1], weight, " ".join((text or "").split()) or None))
+    if not rows:
+        raise InputError("There are no facts to add.")
+    return _table(rows)
+
+
+def _table(rows: list[tuple[str, str, str, float, str | None]]) -> pa.Table:
+    return pa.table([list(column) for column in zip(*rows, strict=True)], schema=FACTS)
 
 
 def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:

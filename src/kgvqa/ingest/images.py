@@ -1,7 +1,5 @@
 """Detect, and on request describe, the photos in a folder, into a collection."""
 
-import hashlib
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,17 +15,16 @@ from kgvqa.batching import in_batches
 from kgvqa.errors import InputError
 from kgvqa.hardware import Hardware
 from kgvqa.progress import note, progress
-from kgvqa.text import PHOTO_SUFFIXES, image_key
+from kgvqa.text import image_key
 from kgvqa.vision.captioner import Captioner
 from kgvqa.vision.detector import Detector, load_detector
-from kgvqa.vision.photos import read_photo
+from kgvqa.vision.photos import photo_digest, photo_paths, read_photo
 from kgvqa.vision.settings import DetectorSettings
 from kgvqa.workspace import Workspace
 from kgvqa.workspace.collection import Collection, Description, PhotoFile, changing
 
 PHOTOS_A_BATCH = 4
 SECONDS_A_PART = 30  # The most work that a kill can lose.
-UNREADABLE_SUFFIXES = {".heic", ".heif"}  # Photos all the same, so they are named and not passed over.
 
 
 @dataclass
@@ -46,7 +43,7 @@ def ingest_images(
     workspace: Workspace, name: str, folder: Path, hardware: Hardware, captioner: str | None = None, **asked: Any
 ) -> DetectionReport:
     """`asked` holds fields of DetectorSettings; the others are the collection's own, or else the defaults."""
-    paths, report = _photo_paths(folder), DetectionReport()
+    paths, report = photo_paths(folder), DetectionReport()
     with changing(workspace, name) as collection:
         made_elsewhere = collection.extractor.kind in ("imported", "labels") and collection.images()
         describer = Captioner(captioner, hardware) if captioner else None
@@ -67,17 +64,6 @@ def ingest_images(
     return report
 
 
-def _photo_paths(folder: Path) -> list[Path]:
-    paths = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths += [Path(parent, name) for name in names if not name.startswith(".")]
-    photos = sorted(path for path in paths if path.suffix.lower() in PHOTO_SUFFIXES | UNREADABLE_SUFFIXES)
-    if not photos:
-        raise InputError(f"{folder} holds no photos ({', '.join(sorted(PHOTO_SUFFIXES))}).")
-    return photos
-
-
 def _files(
     folder: Path, paths: list[Path], report: DetectionReport, held: Callable[[str], PhotoFile | None]
 ) -> list[PhotoFile]:
@@ -88,7 +74,7 @@ def _files(
             bar.update()
             try:
                 str(path.resolve()).encode()
-                digest = hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+                digest = photo_digest(path)
             except UnicodeEncodeError:
                 report.skip(f"The name {str(path)!a} is not UTF-8. Rename it.")
                 continue

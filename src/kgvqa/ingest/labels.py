@@ -7,12 +7,12 @@ from typing import Any
 
 from kgvqa.errors import InputError
 from kgvqa.files import holds_json, read_json_records
-from kgvqa.tables import read_table
+from kgvqa.tables import IMAGE_HEADINGS, read_table
 from kgvqa.text import concept_name, identifier, image_key
 from kgvqa.workspace.regions import Label
 
 HEADINGS = {
-    "image": ["image", "image_id", "img_name", "file", "filename", "photo"],
+    "image": IMAGE_HEADINGS,
     "label": ["label", "object", "class"],
     "score": ["score", "confidence"],
     "attribute": ["attribute"],

@@ -9,12 +9,12 @@ from kgvqa.errors import InputError
 from kgvqa.files import holds_json, read_json_records
 from kgvqa.ingest import visual_genome
 from kgvqa.progress import note
-from kgvqa.tables import read_table
+from kgvqa.tables import IMAGE_HEADINGS, read_table
 from kgvqa.text import identifier, image_key, words
 from kgvqa.workspace.split import Question
 
 HEADINGS = {
-    "image": ["image", "image_id", "img_file", "img_name", "file", "filename", "photo"],
+    "image": IMAGE_HEADINGS,
     "question": ["question"],
     "answer": ["answer"],
     "question_id": ["question_id", "qa_id", "id"],

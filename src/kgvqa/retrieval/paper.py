@@ -1,42 +1,12 @@
 """KAN's retrieval: the objects that the question mentions, then the most frequent, and their heaviest facts."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 
-from kgvqa.errors import InputError
 from kgvqa.graph import Fact, Graph
+from kgvqa.retrieval.settings import RetrievalSettings, Retrieved
 from kgvqa.text import aliases, singulars, words
 from kgvqa.workspace.regions import SeenObject
-
-PAPER_RELATIONS = (
-    *("HasProperty", "DefinedAs", "IsA", "HasA", "HasContext"),
-    *("AtLocation", "LocatedNear", "PartOf", "SymbolOf"),
-    *("MadeOf", "UsedFor", "ReceivesAction", "RelatedTo", "CapableOf", "MannerOf"),
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class RetrievalSettings:
-    objects: int = 5  # K, explicit and implicit together
-    facts_per_object: int = 2  # R
-    relations: list[str] | None = field(default_factory=lambda: list(PAPER_RELATIONS))  # None takes all.
-    direction: str = "both"  # Or "out": the object is the head; or "in": it is the tail.
-
-    def __post_init__(self) -> None:
-        for name in ("objects", "facts_per_object"):
-            if getattr(self, name) < 1:
-                raise InputError(f"{name} must be at least 1.")
-        if self.direction not in ("both", "out", "in"):
-            raise InputError("direction must be both, out or in.")
-
-
-@dataclass(frozen=True)
-class Retrieved:
-    explicit: list[str]  # Concepts, as are the implicit ones.
-    implicit: list[str]
-    facts: list[Fact]
-    without_facts: list[str]  # Labels that were passed over.
 
 
 def retrieve(
@@ -52,14 +22,14 @@ def retrieve(
 def _link(graph: Graph, labels: Iterable[str], settings: RetrievalSettings) -> dict[str, tuple[str, list[Fact]]]:
     """For each label that has facts, its concept and the heaviest of them."""
     concepts = graph.link(labels)
-    about = graph.facts_about(concepts.values(), settings.relations)
+    near = graph.around(concepts.values(), settings.followed)
     linked = {}
     for label, concept in concepts.items():
-        facts = about.get(concept, [])
-        if settings.direction != "both":
-            facts = [fact for fact in facts if concept == (fact.head if settings.direction == "out" else fact.tail)]
-        if facts:
-            linked[label] = concept, facts[: settings.facts_per_object]
+        facts = near.about(concept)
+        if settings.direction != "both" and len(facts):
+            facts = facts[(near.heads if settings.direction == "out" else near.tails)[facts] == near.ids[concept]]
+        if len(facts):
+            linked[label] = concept, near.facts(facts[: settings.facts_per_object])
     return linked
 
 

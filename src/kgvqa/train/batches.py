@@ -30,9 +30,9 @@ class Batcher:
     def _regions(self, example: Example) -> tuple[NDArray[Any], NDArray[np.float32]]:
         most = self._recipe.boxes
         if self._labels_as_regions:
-            words = _padded([self._word_ids(plain_name(label.name)) for label in example.labels[:most]])
+            words = _padded([self._word_ids(plain_name(label.name)) for label in example.scene.labels[:most]])
             return words, np.zeros((len(words), 4), np.float32)
-        features, boxes = example.features_and_boxes()
+        features, boxes = example.scene.features_and_boxes()
         return features[:most], boxes[:most]
 
     def targets(self, examples: Sequence[Example]) -> Tensor:

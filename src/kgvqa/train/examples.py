@@ -1,30 +1,31 @@
-"""Questions joined with their regions and their knowledge."""
+"""Questions joined with their photos, and the ways to divide them by photo."""
 
+import hashlib
+import math
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from kgvqa.errors import InputError
 from kgvqa.graph import GraphAddress
 from kgvqa.progress import note
-from kgvqa.train.knowledge import look_up, reads_captions
-from kgvqa.train.settings import RunSettings
+from kgvqa.retrieval.linking import Asked
+from kgvqa.retrieval.scenes import Scene, scenes
 from kgvqa.workspace.collection import Collection
-from kgvqa.workspace.regions import Extractor, Label
+from kgvqa.workspace.regions import Extractor
 from kgvqa.workspace.split import Question, Split
 
 
 @dataclass(frozen=True)
 class Example:
     question: Question
-    labels: list[Label]
-    # Read when needed: a split's features may not fit in memory.
-    features_and_boxes: Callable[[], tuple[NDArray[np.float16], NDArray[np.float32]]]
-    knowledge: list[str]
+    scene: Scene
+    knowledge: list[str] = field(default_factory=list)  # The sentences that KAN or CoIn reads.
+
+    @cached_property
+    def asked(self) -> Asked:
+        return Asked(self.question.text, self.scene)
 
 
 def require_usable_regions(needed: Extractor, found: Extractor, whose: str) -> None:
@@ -38,14 +39,17 @@ def require_usable_regions(needed: Extractor, found: Extractor, whose: str) -> N
 
 
 def with_photos(split: Split, collection: Collection, needed: Extractor, *, drop_others: bool) -> Split:
-    """Dropping questions changes the denominator, so it happens only on request."""
     require_usable_regions(needed, collection.extractor, f"collection {collection.name!r}")
-    has = partial(collection.has, features=bool(needed.feature_size))
+    return keep_with_photos(split, partial(collection.has, features=bool(needed.feature_size)), drop_others=drop_others)
+
+
+def keep_with_photos(split: Split, has: Callable[[str], bool], *, drop_others: bool) -> Split:
+    """Dropping questions changes the denominator, so it happens only on request."""
     missing = [question.image for question in split.questions if not has(question.image)]
     if missing and (not drop_others or len(missing) == len(split.questions)):
         raise InputError(
             f"{len(missing):,} of the {len(split.questions):,} questions of {split.name} are on images that "
-            f"collection {collection.name!r} lacks, such as {missing[0]!r}. Ingest those photos, "
+            f"collection {split.collection!r} lacks, such as {missing[0]!r}. Ingest those photos, "
             "or leave their questions out with --only-with-photos."
         )
     if missing:
@@ -53,41 +57,51 @@ def with_photos(split: Split, collection: Collection, needed: Extractor, *, drop
     return replace(split, questions=[question for question in split.questions if has(question.image)])
 
 
-def gather_examples(
-    split: Split, collection: Collection, address: GraphAddress, settings: RunSettings
+def examples_of(
+    split: Split, collection: Collection, captions_from: GraphAddress | None, shuffled_by: int | None = None
 ) -> list[Example]:
-    """Shuffled photos bring their own objects, and so their facts; shuffled knowledge moves the facts alone."""
-    questions = split.questions
-    images = [question.image for question in questions]
-    if settings.shuffle_photos:
-        images = [images[other] for other in _on_other_photos(questions, settings.seed)]
-    labels = {image: collection.labels(image) for image in set(images)}
-    asked = [(question.text, image) for question, image in zip(questions, images, strict=True)]
-    told = [each.sentences for each in look_up(address, settings, collection.name, asked, labels)]
-    if reads_captions(settings) and not any(told):
-        raise InputError(
-            f"The graph has no caption for any image of {split.name}. Run `kgvqa ingest captions`, "
-            "`kgvqa ingest images --captions` or `kgvqa sync`, or use --knowledge none."
-        )
-    if settings.knowledge != "none" and not any(told):
-        step = "ingest conceptnet" if any(labels.values()) else f"ingest labels {collection.name} FILE"
-        raise InputError(
-            f"Nothing is known about any object in {split.name}. Run `kgvqa {step}`, or use --knowledge none."
-        )
-    if reads_captions(settings) and (bare := sum(not sentences for sentences in told)):
-        note(f"{bare:,} of the {len(told):,} questions of {split.name} are on images without a caption.")
-    if settings.knowledge == "shuffled":
-        told = [told[other] for other in _on_other_photos(questions, settings.seed)]
-    return [
-        Example(question, labels[image], partial(collection.features_and_boxes, image), sentences)
-        for question, image, sentences in zip(questions, images, told, strict=True)
-    ]
+    """With a seed in `shuffled_by`, each question gets another's photo, and so its objects and their facts."""
+    images = [question.image for question in split.questions]
+    if shuffled_by is not None:
+        images = [images[other] for other in on_other_photos(split.questions, shuffled_by)]
+    found = scenes(collection, images, captions_from)
+    return [Example(question, found[image]) for question, image in zip(split.questions, images, strict=True)]
 
 
-def _on_other_photos(questions: Sequence[Question], seed: int) -> list[int]:
+def on_other_photos(questions: Sequence[Question], seed: int) -> list[int]:
     """For each question, the position of one on another photo, drawn at random."""
     positions = {question.image: position for position, question in enumerate(questions)}
     images = sorted(positions)
     random.Random(seed).shuffle(images)
     following = dict(zip(images, images[1:] + images[:1], strict=True))
     return [positions[following[question.image]] for question in questions]
+
+
+def _photos(examples: Sequence[Example]) -> list[str]:
+    """In an order that is the same for every seed and model, so that runs can be compared on a part of them."""
+    return sorted({each.question.image for each in examples}, key=lambda key: hashlib.sha256(key.encode()).digest())
+
+
+def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
+    images = _photos(examples)
+    held = set(images[: int(share * len(images))])
+    return (
+        [each for each in examples if each.question.image not in held],
+        [each for each in examples if each.question.image in held],
+    )
+
+
+def photo_folds(examples: Sequence[Example], count: int) -> list[list[int]]:
+    """The examples' positions, in folds that share no photo."""
+    fold_of = {image: place % count for place, image in enumerate(_photos(examples))}
+    if len(fold_of) < count:
+        raise InputError(f"The reasoner needs training questions on at least {count} photos. Add more questions.")
+    return [[at for at, each in enumerate(examples) if fold_of[each.question.image] == fold] for fold in range(count)]
+
+
+def subset(examples: list[Example], fraction: float, seed: int) -> list[Example]:
+    """By photo. For one seed, a smaller fraction lies within a larger."""
+    images = sorted({example.question.image for example in examples})
+    random.Random(seed).shuffle(images)
+    kept = set(images[: math.ceil(fraction * len(images))])
+    return [example for example in examples if example.question.image in kept]

@@ -1,14 +1,15 @@
 """A model's answers to many questions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from kgvqa.batching import in_batches
 from kgvqa.hardware import Hardware
-from kgvqa.models.interface import Model, Outputs
+from kgvqa.models.interface import Outputs
 from kgvqa.progress import progress
 from kgvqa.train.batches import Batcher
 from kgvqa.train.examples import Example
@@ -17,8 +18,26 @@ from kgvqa.train.scoring import TOP, Prediction
 QUESTIONS_A_BATCH = 128
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """Whether cited facts matter: the answer's mean confidence with them, without them, and without as many others."""
+
+    answers_with_facts: float  # A percentage, as are the confidences.
+    sampled: int
+    confidence: float
+    without_cited: float
+    without_random: float
+
+
+@dataclass(frozen=True)
+class Predictions:
+    answers: list[Prediction]
+    ceiling: float | None  # The most that the model's candidate answers could score.
+    evidence: Evidence | None = None
+
+
 @torch.no_grad()
-def infer(model: Model, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> Iterator[Outputs]:
+def infer(model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> Iterator[Outputs]:
     model.eval()
     with progress("Answering", len(examples), "questions") as bar:
         for batch in in_batches(examples, QUESTIONS_A_BATCH):
@@ -29,18 +48,24 @@ def infer(model: Model, batcher: Batcher, examples: Sequence[Example], hardware:
 
 
 @torch.no_grad()
-def predict(model: Model, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> list[Prediction]:
+def predict(model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> list[Prediction]:
     vocabulary, predictions = batcher.vocabulary, []
 
     def meanings(phrases: Sequence[str]) -> Tensor:
-        return functional.normalize(vocabulary.meanings(phrases, model.embedding.weight))
+        return functional.normalize(vocabulary.meanings(phrases, model.get_parameter("embedding.weight")))
 
     rows = (logits for outputs in infer(model, batcher, examples, hardware) for logits in outputs.logits.float())
     for example, logits in zip(examples, rows, strict=True):
         top, best = logits.topk(min(TOP, len(logits)))
-        ranked, choice = [vocabulary.answers[at] for at in best.tolist()], None
-        if choices := example.question.choices:  # Many are no known answer, so take the nearest in meaning.
-            nearness = (meanings(choices) @ meanings(ranked).T * top.softmax(0)).amax(1)
-            choice = ranked[0] if ranked[0] in choices else choices[int(nearness.argmax())]
-        predictions.append(Prediction(ranked, choice))
+        ranked = [vocabulary.answers[at] for at in best.tolist()]
+        predictions.append(Prediction(ranked, choose(example.question.choices, ranked, top.softmax(0), meanings)))
     return predictions
+
+
+def choose(
+    choices: list[str] | None, ranked: list[str], chances: Tensor, meanings: Callable[[Sequence[str]], Tensor]
+) -> str | None:
+    """Many choices are no known answer, so take the nearest in meaning."""
+    if not choices or ranked[0] in choices:
+        return ranked[0] if choices else None
+    return choices[int((meanings(choices) @ meanings(ranked).T * chances).amax(1).argmax())]

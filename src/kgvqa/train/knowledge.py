@@ -1,15 +1,20 @@
-"""What a model is told beside the photo and the question. Training and `ask` both come here."""
+"""What KAN or CoIn is told beside the photo and the question. Training and `ask` both come here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
-from kgvqa.graph import GraphAddress
+from kgvqa.errors import InputError
+from kgvqa.progress import note
 from kgvqa.retrieval.captions import clean_captions
-from kgvqa.retrieval.paper import Retrieved, retrieve
+from kgvqa.retrieval.linking import Asked
+from kgvqa.retrieval.scenes import Scene
+from kgvqa.retrieval.settings import Retrieved
 from kgvqa.text import plain_name
+from kgvqa.train.examples import Example, on_other_photos
 from kgvqa.train.settings import RunSettings
-from kgvqa.workspace.regions import Caption, Label, seen_objects
+from kgvqa.workspace.regions import Caption, Label
+
+Retrieve = Callable[[Sequence[Asked]], list[Retrieved]]
 
 
 @dataclass(frozen=True)
@@ -19,36 +24,50 @@ class Knowledge:
     captions: list[Caption] | None = None  # One a sentence.
 
 
-def reads_captions(settings: RunSettings) -> bool:
-    return settings.model == "coin" and settings.knowledge in ("graph", "shuffled")
+def look_up(settings: RunSettings, asked: Sequence[Asked], retrieve: Retrieve) -> list[Knowledge]:
+    if settings.knowledge == "none":
+        return [Knowledge()] * len(asked)
+    if settings.knowledge == "labels" or settings.reads_captions:
+        describe = _from_captions if settings.reads_captions else _from_labels
+        described = {scene: describe(scene) for scene in {each.scene for each in asked}}
+        return [described[each.scene] for each in asked]
+    return [Knowledge([fact.text for fact in each.facts], each) for each in retrieve(asked)]
 
 
-def from_captions(ranked: Sequence[Caption]) -> Knowledge:
-    cleaned = clean_captions(ranked)
+def informed(examples: Sequence[Example], settings: RunSettings, retrieve: Retrieve, split: str) -> list[Example]:
+    """The examples with their sentences. Shuffling moves those alone, and leaves the photos."""
+    told = [each.sentences for each in look_up(settings, [example.asked for example in examples], retrieve)]
+    if settings.reads_captions and not any(told):
+        raise InputError(
+            f"The graph has no caption for any image of {split}. Run `kgvqa ingest captions`, "
+            "`kgvqa ingest images --captions` or `kgvqa sync`, or use --knowledge none."
+        )
+    if settings.knowledge != "none" and not any(told):
+        raise nothing_known(examples, split)
+    if settings.reads_captions and (bare := sum(not sentences for sentences in told)):
+        note(f"{bare:,} of the {len(told):,} questions of {split} are on images without a caption.")
+    return [replace(each, knowledge=told[lead]) for each, lead in zip(examples, leads(examples, settings), strict=True)]
+
+
+def leads(examples: Sequence[Example], settings: RunSettings) -> Sequence[int]:
+    """For each example, the one whose knowledge it gets."""
+    if settings.knowledge == "shuffled":
+        return on_other_photos([example.question for example in examples], settings.seed)
+    return range(len(examples))
+
+
+def nothing_known(examples: Sequence[Example], split: str) -> InputError:
+    step = "ingest conceptnet" if any(each.scene.labels for each in examples) else "ingest labels COLLECTION FILE"
+    return InputError(f"Nothing is known about any object in {split}. Run `kgvqa {step}`, or use --knowledge none.")
+
+
+def _from_captions(scene: Scene) -> Knowledge:
+    cleaned = clean_captions(scene.captions)
     return Knowledge([sentence for _, sentence in cleaned], captions=[caption for caption, _ in cleaned])
 
 
-def look_up(
-    address: GraphAddress,
-    settings: RunSettings,
-    collection: str,
-    asked: Sequence[tuple[str, str]],
-    labels: dict[str, list[Label]],
-) -> list[Knowledge]:
-    """For each question and its image, whose `labels` are given by image."""
-    if settings.knowledge == "none":
-        return [Knowledge()] * len(asked)
-    if settings.knowledge == "labels":
-        described = {image: Knowledge(list(dict.fromkeys(map(_described, its)))) for image, its in labels.items()}
-        return [described[image] for _, image in asked]
-    with address.open() as graph:
-        if reads_captions(settings):
-            captions = graph.captions(collection, labels)
-            cleaned = cache(lambda image: from_captions(captions.get(image, [])))
-            return [cleaned(image) for _, image in asked]
-        objects = {image: seen_objects(its) for image, its in labels.items()}
-        found = retrieve(graph, [(question, objects[image]) for question, image in asked], settings.retrieval)
-    return [Knowledge([fact.text for fact in each.facts], each) for each in found]
+def _from_labels(scene: Scene) -> Knowledge:
+    return Knowledge(list(dict.fromkeys(map(_described, scene.labels))))
 
 
 def _described(label: Label) -> str:

@@ -1,31 +1,26 @@
-"""The one training loop, for any model that maps Inputs to Outputs."""
+"""The one training loop, for any network and loss."""
 
 import json
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
-from torch.nn import functional
 
 from kgvqa.errors import InputError
 from kgvqa.files import replacing
 from kgvqa.hardware import Hardware
-from kgvqa.models.interface import Model
 from kgvqa.progress import note, progress
-from kgvqa.train.batches import Batcher
-from kgvqa.train.examples import Example
-from kgvqa.train.inference import predict
-from kgvqa.train.metrics import METRICS
-from kgvqa.train.scoring import percent
 from kgvqa.train.settings import Recipe
 
 WARM_UP_SHARE = 0.05
+BRIEF_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -48,17 +43,12 @@ def learning_rate(recipe: Recipe, step: int, steps_an_epoch: int) -> float:
     return recipe.learning_rate * min(done / WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
 
 
-def _optimizer(model: Model, recipe: Recipe) -> torch.optim.Optimizer:
+def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimizer == "adamax":
         return torch.optim.Adamax(model.parameters(), weight_decay=recipe.weight_decay)
     return torch.optim.AdamW(
         model.parameters(), betas=(0.9, 0.98), eps=1e-9, weight_decay=recipe.weight_decay, fused=True
     )
-
-
-def answer_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """Summed over answers and averaged over questions."""
-    return functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="sum") / len(logits)
 
 
 def best_epoch(history: Sequence[Epoch]) -> Epoch:
@@ -70,44 +60,49 @@ class Trainer:
     """It saves after each epoch, and seeds each epoch afresh, so a resumed run ends with the same weights."""
 
     def __init__(
-        self, model: Model, batcher: Batcher, recipe: Recipe, hardware: Hardware, seed: int, folder: Path
+        self,
+        model: nn.Module,
+        loss: Callable[[list[Any]], Tensor],
+        recipe: Recipe,
+        hardware: Hardware,
+        seed: int,
+        folder: Path,
+        *,
+        brief: bool = False,
     ) -> None:
+        """`loss` gives the mean for a batch of examples. A `brief` job is silent, and saves only once a minute."""
         self._model = model.to(hardware.device)
-        self._batcher, self._recipe, self._hardware, self._seed = batcher, recipe, hardware, seed
+        self._loss, self._recipe, self._hardware, self._seed, self._brief = loss, recipe, hardware, seed, brief
         self._checkpoint, self._log = folder / "checkpoint.safetensors", folder / "metrics.jsonl"
         self._optimizer = _optimizer(model, recipe)
         self._history: list[Epoch] = []
         self._best_weights: dict[str, Tensor] = {}
 
-    def fit(self, examples: Sequence[Example], held_out: Sequence[Example]) -> list[Epoch]:
+    def fit(self, examples: Sequence[Any], held_out_accuracy: Callable[[], float] | None = None) -> list[Epoch]:
         """Leaves the model with the weights of its best epoch."""
         if self._checkpoint.exists():
             self._restore()
             note(f"Resuming after epoch {len(self._history)}.")
+        saved = time.monotonic()
         for number in range(len(self._history) + 1, self._recipe.epochs + 1):
             started = time.monotonic()
             loss = self._train_epoch(number, examples)
-            accuracy = None
-            if held_out:
-                accuracy = self._accuracy(held_out)
+            accuracy = held_out_accuracy() if held_out_accuracy else None
             rate = self._optimizer.param_groups[0]["lr"]
             epoch = Epoch(number, round(loss, 4), rate, accuracy, round(time.monotonic() - started, 1))
             self._history.append(epoch)
             if best_epoch(self._history) is epoch:
                 self._best_weights = {name: value.cpu().clone() for name, value in self._model.state_dict().items()}
-            self._save()
+            if not self._brief or number == self._recipe.epochs or time.monotonic() - saved > BRIEF_SECONDS:
+                self._save()
+                saved = time.monotonic()
             held = "" if accuracy is None else f", held-out accuracy {accuracy:.2f}"
-            note(f"Epoch {number}/{self._recipe.epochs}: loss {loss:.3f}{held}, {epoch.seconds:.0f} s")
+            if not self._brief:
+                note(f"Epoch {number}/{self._recipe.epochs}: loss {loss:.3f}{held}, {epoch.seconds:.0f} s")
         self._model.load_state_dict(self._best_weights)
         return self._history
 
-    def _accuracy(self, examples: Sequence[Example]) -> float | None:
-        """Each question by its own metric, since training may mix splits."""
-        predictions = predict(self._model, self._batcher, examples, self._hardware)
-        pairs = zip((example.question for example in examples), predictions, strict=True)
-        return percent(METRICS[question.metric](given.ranked[0], question.answers) for question, given in pairs)
-
-    def _train_epoch(self, number: int, examples: Sequence[Example]) -> float:
+    def _train_epoch(self, number: int, examples: Sequence[Any]) -> float:
         torch.manual_seed(self._seed * 10_007 + number)
         batches = torch.randperm(len(examples)).split(self._recipe.batch_size)
         device = self._hardware.device
@@ -117,9 +112,7 @@ class Trainer:
             for step, indices in enumerate(batches, (number - 1) * len(batches)):
                 batch = [examples[index] for index in indices.tolist()]
                 self._optimizer.param_groups[0]["lr"] = learning_rate(self._recipe, step, len(batches))
-                with self._hardware.autocast():
-                    logits = self._model(self._batcher.inputs(batch).to(device)).logits
-                loss = answer_loss(logits, self._batcher.targets(batch).to(device))
+                loss = self._loss(batch)
                 loss.backward()
                 if self._recipe.max_gradient_norm:
                     nn.utils.clip_grad_norm_(self._model.parameters(), self._recipe.max_gradient_norm)

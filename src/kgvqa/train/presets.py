@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 from kgvqa.models.coin import CoinConfig
 from kgvqa.models.kan import KanConfig
-from kgvqa.train.settings import Recipe
+from kgvqa.models.reasoner_config import ReasonerConfig
+from kgvqa.retrieval.settings import DEFAULT_ENCODER
+from kgvqa.train.settings import Config, Recipe
 
 
 @dataclass(frozen=True)
 class Preset:
-    model: KanConfig | CoinConfig
+    model: Config
     recipe: Recipe
 
 
@@ -59,6 +61,18 @@ def coin_small() -> Preset:
     )
 
 
+def reasoner_small() -> Preset:
+    recipe = replace(
+        _SMALL, epochs=5, held_out=0, batch_size=32, learning_rate=3e-3, weight_decay=0.05, max_answers=4000
+    )
+    return Preset(ReasonerConfig(), recipe)
+
+
+def reasoner_tiny() -> Preset:
+    config = ReasonerConfig(width=32, guessers=2, guesser_encoder=DEFAULT_ENCODER, guesser_width=64, guesser_epochs=3)
+    return Preset(config, replace(reasoner_small().recipe, min_answer_credit=0))
+
+
 def _by_heart(recipe: Recipe) -> Recipe:
     """For the demo and for tests: it learns a hundred questions in seconds."""
     return replace(
@@ -79,4 +93,5 @@ def coin_tiny() -> Preset:
 PRESETS: dict[str, dict[str, Callable[[], Preset]]] = {
     "kan": {"small": kan_small, "paper": kan_paper, "tiny": kan_tiny},
     "coin": {"small": coin_small, "paper": coin_paper, "tiny": coin_tiny},
+    "reasoner": {"small": reasoner_small, "tiny": reasoner_tiny},
 }

@@ -1,5 +1,6 @@
 """A trained model on disk, with all that it needs to answer: vocabularies, retrieval settings, its detector."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -8,26 +9,32 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
-from kgvqa.errors import InputError, check_format
+from kgvqa.errors import check_format
 from kgvqa.files import read_json, replacing, write_json
+from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
-from kgvqa.models.coin import Coin
+from kgvqa.models.coin import Coin, CoinConfig
 from kgvqa.models.interface import Model
 from kgvqa.models.kan import Kan, KanConfig
+from kgvqa.models.reasoner_config import ReasonerConfig
 from kgvqa.train.batches import Batcher
+from kgvqa.train.retrievers import Retriever
 from kgvqa.train.settings import RunSettings
 from kgvqa.train.vocabulary import Vocabulary
 from kgvqa.workspace import Workspace
 from kgvqa.workspace.regions import Extractor
-from kgvqa.workspace.split import Split
 
 FORMAT = 1
+RETRIEVER = "retriever"  # The folder in a run with its copy of the reasoner that serves it facts.
+SCRATCH = "scratch"  # The folder in a run with what only resuming needs.
 
 
 def build_model(settings: RunSettings, extractor: Extractor, vocabulary: Vocabulary, word_vectors: Tensor) -> Model:
+    """KAN or CoIn."""
     config = settings.config
+    assert isinstance(config, KanConfig | CoinConfig)
     build = partial(Kan, config) if isinstance(config, KanConfig) else partial(Coin, config)
     return build(
         word_vectors=word_vectors,
@@ -44,7 +51,7 @@ class Run:
     extractor: Extractor
     vocabulary: Vocabulary
     baseline_answers: dict[str, str]
-    model: Model
+    model: nn.Module
 
     @property
     def batcher(self) -> Batcher:
@@ -61,24 +68,35 @@ class Run:
     @classmethod
     def load(cls, workspace: Workspace, name: str, hardware: Hardware) -> "Run":
         workspace.require("run", name, workspace.run_names(), f"train kan --train SPLIT --run {name}")
-        folder = workspace.run_folder(name)
+        return cls.read(workspace.run_folder(name), hardware)
+
+    @classmethod
+    def read(cls, folder: Path, hardware: Hardware) -> "Run":
         stored = read_json(folder / "run.json")
-        check_format(f"Run {name!r}", stored["format"], FORMAT)
+        check_format(f"Run {folder.name!r}", stored["format"], FORMAT)
         settings, extractor = RunSettings.from_json(stored["settings"]), Extractor(**stored["extractor"])
         vocabulary, weights = Vocabulary(**stored["vocabulary"]), load_file(folder / "weights.safetensors")
-        model = build_model(settings, extractor, vocabulary, weights["embedding.weight"])
+        model: nn.Module
+        if isinstance(settings.config, ReasonerConfig):
+            from kgvqa.models.reasoner import Reasoner
+
+            size, guesser_size = (weights[f"{part}.centres"].shape[1] for part in ("network", "guessers.0"))
+            sizes = {"size": size, "guesser_size": guesser_size, "feature_size": extractor.feature_size}
+            model = Reasoner(settings.config, **sizes, answers=len(vocabulary.answers))
+        else:
+            model = build_model(settings, extractor, vocabulary, weights["embedding.weight"])
         model.load_state_dict(weights)
         return cls(folder, settings, extractor, vocabulary, stored["baseline_answers"], model.to(hardware.device))
+
+    def retriever(self, address: GraphAddress, hardware: Hardware) -> Retriever:
+        own = Run.read(self.folder / RETRIEVER, hardware) if (self.folder / RETRIEVER).exists() else None
+        return Retriever(address, self.settings.retrieval, hardware, own)
+
+    @property
+    def digest(self) -> str:
+        with (self.folder / "weights.safetensors").open("rb") as weights:
+            return hashlib.file_digest(weights, "sha256").hexdigest()
 
     def trained_on(self) -> set[str]:
         with pq.ParquetFile(self.folder / "trained-on.parquet") as file:
             return set(file.read()["identity"].to_pylist())
-
-
-def require_unseen(split: Split, trained_on: set[str]) -> None:
-    if seen := [question for question in split.questions if question.identity in trained_on]:
-        raise InputError(
-            f"{len(seen):,} of the {len(split.questions):,} questions of {split.name} are training questions, "
-            f"such as {seen[0].text!r} on image {seen[0].image}. "
-            "Score on a split that has none, or train with it as --val and --without-val."
-        )

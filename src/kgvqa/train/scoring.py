@@ -36,6 +36,12 @@ def percent(shares: Iterable[float]) -> float:
     return round(100 * fmean(shares), 2)
 
 
+def accuracy(questions: Sequence[Question], answers: Sequence[str]) -> float:
+    """Each question by its own metric, since training may mix splits."""
+    pairs = zip(questions, answers, strict=True)
+    return percent(METRICS[question.metric](answer, question.answers) for question, answer in pairs)
+
+
 def require_answers(split: Split) -> None:
     if not all(question.answers for question in split.questions):
         raise InputError(

@@ -6,7 +6,10 @@ from typing import Any
 from kgvqa.errors import InputError
 from kgvqa.models.coin import CoinConfig
 from kgvqa.models.kan import KanConfig
-from kgvqa.retrieval.paper import RetrievalSettings
+from kgvqa.models.reasoner_config import ReasonerConfig
+from kgvqa.retrieval.settings import DEFAULT_ENCODER, RetrievalSettings
+
+Config = KanConfig | CoinConfig | ReasonerConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,17 +45,32 @@ class Recipe:
 @dataclass(frozen=True, kw_only=True)
 class RunSettings:
     model: str = "kan"
-    config: KanConfig | CoinConfig
+    config: Config
     recipe: Recipe
-    knowledge: str = "graph"  # KAN's facts or CoIn's captions. Or "none", "shuffled", or "labels" with attributes.
+    knowledge: str = "graph"  # Facts, or CoIn's captions. Or "none", "shuffled", or "labels" with attributes.
     shuffle_photos: bool = False
     retrieval: RetrievalSettings = field(default_factory=RetrievalSettings)
-    word_vectors: str = "sentence-transformers/all-MiniLM-L6-v2"
+    word_vectors: str = DEFAULT_ENCODER
     seed: int = 0
     train: list[str]
 
+    def __post_init__(self) -> None:
+        if self.model == "reasoner" and self.knowledge == "labels":
+            raise InputError("The reasoner always sees the labels. Use --knowledge none for those alone.")
+        if self.model == "reasoner" and self.retrieval.retriever != "semantic":
+            raise InputError("The reasoner ranks facts itself, and takes no --retriever.")
+
+    @property
+    def reads_captions(self) -> bool:
+        """Whether they are CoIn's knowledge."""
+        return self.model == "coin" and self.knowledge in ("graph", "shuffled")
+
+    @property
+    def uses_captions(self) -> bool:
+        return self.reads_captions or self.retrieval.retriever != "paper"
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "RunSettings":
-        config = KanConfig if stored["model"] == "kan" else CoinConfig
+        config = {"kan": KanConfig, "coin": CoinConfig, "reasoner": ReasonerConfig}[stored["model"]]
         parts: dict[str, Any] = {"config": config, "recipe": Recipe, "retrieval": RetrievalSettings}
         return cls(**stored | {name: part(**stored[name]) for name, part in parts.items()})

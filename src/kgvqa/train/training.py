@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-import math
-import random
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,16 +12,18 @@ from kgvqa.files import read_json, remove_folder, write_json
 from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
 from kgvqa.progress import note
-from kgvqa.train.evaluation import Evaluation, evaluate_examples
-from kgvqa.train.examples import Example, gather_examples, with_photos
-from kgvqa.train.loop import Epoch, Trainer, best_epoch
-from kgvqa.train.runs import require_unseen
+from kgvqa.retrieval.settings import BUILT_IN
+from kgvqa.train import attention
+from kgvqa.train.evaluation import Evaluation, evaluate, prepare_split
+from kgvqa.train.examples import Example, hold_out, require_usable_regions, subset
+from kgvqa.train.knowledge import informed
+from kgvqa.train.loop import Epoch, best_epoch
+from kgvqa.train.retrievers import Retriever
+from kgvqa.train.runs import RETRIEVER, SCRATCH, Run
 from kgvqa.train.scoring import require_answers
 from kgvqa.train.settings import RunSettings
-from kgvqa.train.start import untrained_run
-from kgvqa.workspace import Workspace
-from kgvqa.workspace.regions import Extractor
-from kgvqa.workspace.split import Split
+from kgvqa.workspace import READER
+from kgvqa.workspace.split import Split, require_unseen
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,6 @@ class TrainingReport:
 
 
 def train(
-    workspace: Workspace,
     address: GraphAddress,
     name: str,
     settings: RunSettings,
@@ -50,35 +50,28 @@ def train(
     only_with_photos: bool = False,
 ) -> TrainingReport:
     """Work goes on in a folder apart, so an earlier run of this name stays whole until the new one is."""
-    extractor = workspace.collection(workspace.split(settings.train[0]).collection).extractor
-
-    def prepare(split_name: str) -> tuple[Split, list[Example]]:
-        split = workspace.split(split_name)
-        require_answers(split)
-        collection = workspace.collection(split.collection)
-        split = with_photos(split, collection, extractor, drop_others=only_with_photos)
-        return split, gather_examples(split, collection, address, settings)
-
+    workspace = address.workspace
+    if name in (*BUILT_IN, READER):
+        raise InputError(f"{name!r} names something built in. Give the run another name.")
     with workspace.writing("run", name):
         if name in workspace.run_names() and not overwrite:
             raise InputError(f"Run {name!r} exists. Use another name, or add --overwrite.")
-        examples = [example for split_name in settings.train for example in prepare(split_name)[1]]
-        validation = prepare(val) if val else None
+        job = _Job(address, workspace.unfinished_run_folder(name), settings, hardware, overwrite, only_with_photos)
+        examples = [example for split_name in settings.train for example in job.prepare(split_name)[1]]
+        validation = job.prepare(val)[0] if val else None
         if validation and without_val:
-            scored = {question.identity for question in validation[0].questions}
+            scored = {question.identity for question in validation.questions}
             everything, examples = examples, [each for each in examples if each.question.identity not in scored]
             note(f"Leaving out {len(everything) - len(examples):,} questions that {val} has too.")
         trained_on = {example.question.identity for example in examples}
+        trained_on |= job.retriever.run.trained_on() if job.retriever.run else set()
         if validation:
-            require_unseen(validation[0], trained_on)
+            require_unseen(validation, trained_on)
 
-        folder = workspace.unfinished_run_folder(name)
-        _begin(folder, _fingerprint(settings, extractor, examples), overwrite)
         fitted, held_out = hold_out(examples, settings.recipe.held_out)
         fitted = subset(fitted, settings.recipe.fraction, settings.seed)
-        run = untrained_run(folder, settings, extractor, fitted, held_out)
-        trainer = Trainer(run.model, run.batcher, settings.recipe, hardware, settings.seed, folder)
-        history = trainer.fit(fitted, held_out)
+        fit = job.fit_reasoner if settings.model == "reasoner" else job.fit_attention
+        run, history, data_digest = fit(examples, fitted, held_out)
         run.save(trained_on)
         report = TrainingReport(
             run=name,
@@ -87,60 +80,103 @@ def train(
             answers=len(run.vocabulary.answers),
             best_epoch=best_epoch(history).epoch,
             history=history,
-            val=evaluate_examples(run, *validation, hardware) if validation else None,
-            data_digest=_digest(
-                extractor, examples, knowledge=settings.knowledge != "shuffled" and not settings.shuffle_photos
-            ),
+            val=evaluate(run, validation, address, hardware) if validation else None,
+            data_digest=data_digest,
         )
-        write_json(folder / "report.json", asdict(report))
-        _finish(folder, workspace.run_folder(name))
+        write_json(run.folder / "report.json", asdict(report))
+        _finish(run.folder, workspace.run_folder(name))
         return report
 
 
-def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
-    """By photo, and the same for every seed and model, so that runs can be compared on it."""
-    images = sorted({each.question.image for each in examples}, key=lambda key: hashlib.sha256(key.encode()).digest())
-    held = set(images[: int(share * len(images))])
-    return (
-        [each for each in examples if each.question.image not in held],
-        [each for each in examples if each.question.image in held],
-    )
+@dataclass
+class _Job:
+    address: GraphAddress
+    folder: Path
+    settings: RunSettings
+    hardware: Hardware
+    overwrite: bool
+    only_with_photos: bool
+
+    def __post_init__(self) -> None:
+        workspace = self.address.workspace
+        self.extractor = workspace.collection(workspace.split(self.settings.train[0]).collection).extractor
+        self.retriever = Retriever(self.address, self.settings.retrieval, self.hardware)
+        if self.retriever.run:
+            require_usable_regions(self.retriever.run.extractor, self.extractor, self.settings.train[0])
+
+    def prepare(self, name: str) -> tuple[Split, list[Example]]:
+        split = self.address.workspace.split(name)
+        require_answers(split)
+        return prepare_split(self.address, split, self.settings, self.extractor, only_with_photos=self.only_with_photos)
+
+    def fit_reasoner(
+        self, examples: list[Example], fitted: list[Example], held_out: list[Example]
+    ) -> tuple[Run, list[Epoch], str]:
+        from kgvqa.train.reasoner.training import ReasonerTraining
+
+        used = fitted + held_out
+        training = ReasonerTraining(self.folder, self.settings, self.extractor, used, self.address, self.hardware)
+        self._begin(self._digest(examples, training.near.digest))
+        whole = self.settings.recipe.fraction == 1 and not self.settings.shuffle_photos
+        return training.run, training.fit(held_out), self._comparable_digest(examples, whole and training.near.digest)
+
+    def fit_attention(
+        self, examples: list[Example], fitted: list[Example], held_out: list[Example]
+    ) -> tuple[Run, list[Epoch], str]:
+        examples = self._informed(examples)
+        told = [example.knowledge for example in examples]
+        if not self.retriever.run:  # Cross-fitting has begun the attempt already.
+            self._begin(self._digest(examples, told))
+        fitted, held_out = (_on_photos_of(part, examples) for part in (fitted, held_out))
+        run = attention.untrained_run(self.folder, self.settings, self.extractor, fitted, held_out)
+        history = attention.fit(run, fitted, held_out, self.hardware)
+        shuffled = self.settings.knowledge == "shuffled" or self.settings.shuffle_photos
+        return run, history, self._comparable_digest(examples, not shuffled and told)
+
+    def _informed(self, examples: list[Example]) -> list[Example]:
+        retriever, splits = self.retriever, ", ".join(self.settings.train)
+        if not retriever.run:
+            return informed(examples, self.settings, retriever, splits)
+        from kgvqa.retrieval.semantic import facts_around
+        from kgvqa.train.reasoner.training import cross_fitted
+
+        near = facts_around(self.address, [each.asked for each in examples], retriever.run.settings.retrieval)
+        self._begin(self._digest(examples, (near.digest, retriever.run.settings, retriever.run.digest)))
+        # A copy, so that this run outlives changes to that one.
+        shutil.copytree(retriever.run.folder, self.folder / RETRIEVER, dirs_exist_ok=True)
+        found = cross_fitted(retriever, examples, self.address, self.hardware, self.folder / SCRATCH)
+        return informed(examples, self.settings, lambda _: found, splits)
+
+    def _digest(self, examples: Sequence[Example], knowledge: object) -> str:
+        digest = hashlib.sha256(repr((self.extractor, knowledge)).encode())
+        for example in examples:
+            digest.update(repr((example.question, example.scene.labels, example.scene.captions)).encode())
+        return digest.hexdigest()[:16]
+
+    def _comparable_digest(self, examples: Sequence[Example], knowledge: object) -> str:
+        """The same however a seed has shuffled the photos."""
+        questions = [example.question for example in examples]
+        return self._digest([], questions) if self.settings.shuffle_photos else self._digest(examples, knowledge)
+
+    def _begin(self, data_digest: str) -> None:
+        """Keep an interrupted attempt only if going on from it gives what a fresh start would."""
+        folder, path = self.folder, self.folder / SCRATCH / "attempt.json"
+        fingerprint = {"settings": json.dumps(asdict(self.settings)), "questions, detector or knowledge": data_digest}
+        earlier = read_json(path) if path.exists() else {}
+        changed = [what for what in fingerprint if earlier.get(what) != fingerprint[what]]
+        if changed and folder.exists():
+            if earlier and not self.overwrite and any(folder.rglob("checkpoint.safetensors")):
+                raise InputError(
+                    f"An unfinished run {folder.name!r} has other {changed[0]}. Repeat its command to resume it, "
+                    "or add --overwrite to start again."
+                )
+            remove_folder(folder)
+        write_json(path, fingerprint)
 
 
-def subset(examples: list[Example], fraction: float, seed: int) -> list[Example]:
-    """By photo. For one seed, a smaller fraction lies within a larger."""
-    images = sorted({example.question.image for example in examples})
-    random.Random(seed).shuffle(images)
-    kept = set(images[: math.ceil(fraction * len(images))])
-    return [example for example in examples if example.question.image in kept]
-
-
-def _fingerprint(settings: RunSettings, extractor: Extractor, examples: Sequence[Example]) -> dict[str, str]:
-    data = _digest(extractor, examples, knowledge=True)
-    return {"settings": json.dumps(asdict(settings)), "questions, detector or knowledge": data}
-
-
-def _digest(extractor: Extractor, examples: Sequence[Example], *, knowledge: bool) -> str:
-    """Without `knowledge`, it is the same however a seed has shuffled that."""
-    digest = hashlib.sha256(repr(extractor).encode())
-    for example in examples:
-        digest.update(repr((example.question, knowledge and (example.knowledge, example.labels))).encode())
-    return digest.hexdigest()[:16]
-
-
-def _begin(folder: Path, fingerprint: dict[str, str], overwrite: bool) -> None:
-    """Keep an interrupted attempt only if going on from it gives what a fresh start would."""
-    path = folder / "attempt.json"
-    earlier = read_json(path) if path.exists() else {}
-    changed = [what for what in fingerprint if earlier.get(what) != fingerprint[what]]
-    if changed and folder.exists():
-        if earlier and not overwrite and (folder / "checkpoint.safetensors").exists():
-            raise InputError(
-                f"An unfinished run {folder.name!r} has other {changed[0]}. Repeat its command to resume it, "
-                "or add --overwrite to start again."
-            )
-        remove_folder(folder)
-    write_json(path, fingerprint)
+def _on_photos_of(part: Sequence[Example], examples: Sequence[Example]) -> list[Example]:
+    images = {example.question.image for example in part}
+    return [example for example in examples if example.question.image in images]
 
 
 def _finish(unfinished: Path, folder: Path) -> None:
@@ -148,5 +184,5 @@ def _finish(unfinished: Path, folder: Path) -> None:
     if folder.exists():
         remove_folder(folder)
     unfinished.rename(folder)
-    for leftover in ("checkpoint.safetensors", "attempt.json"):
-        (folder / leftover).unlink()
+    (folder / "checkpoint.safetensors").unlink()
+    shutil.rmtree(folder / SCRATCH)

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from kgvqa.errors import InputError
-from kgvqa.text import words
-from kgvqa.train.metrics import METRICS, match_form
+from kgvqa.text import match_form, words
+from kgvqa.train.metrics import METRICS
 from kgvqa.train.scoring import percent
+from kgvqa.train.settings import Recipe
 from kgvqa.train.vqa_accuracy import agreement, normalise_answer
 from kgvqa.workspace.split import MIN_ANNOTATORS, Question
 
@@ -46,6 +47,10 @@ class Vocabulary:
         credits = _credits(question, self.metric).items()
         return {self._answer_ids[answer]: credit for answer, credit in credits if answer in self._answer_ids}
 
+    def credit(self, question: Question, answer: str) -> float:
+        """What any answer earns in training, known or not."""
+        return _credits(question, self.metric).get(_normaliser(self.metric)(answer), 0.0)
+
     def ceiling(self, questions: Sequence[Question]) -> float:
         """The score of always giving the best of these answers."""
         spellings: dict[tuple[str, str], list[str]] = {}
@@ -59,6 +64,12 @@ class Vocabulary:
             return max((METRICS[metric](answer, question.answers) for answer in near), default=0)
 
         return percent([best(question) for question in questions if not question.difficult] or [0])
+
+
+def answers_for(questions: Sequence[Question], recipe: Recipe) -> tuple[list[str], str]:
+    """The answers to learn, and the metric that tells them apart."""
+    metric = "match" if all(question.metric == "match" for question in questions) else "vqa"
+    return choose_answers(questions, metric, recipe.max_answers, recipe.min_answer_credit), metric
 
 
 def choose_answers(questions: Sequence[Question], metric: str, most: int, min_credit: float) -> list[str]:

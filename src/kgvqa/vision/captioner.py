@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from kgvqa.hardware import Hardware
-from kgvqa.hub import load_pretrained
+from kgvqa.vision.vlm import chat_prompt, load_vlm
 from kgvqa.workspace.regions import Caption
 
 PROMPT = "Describe this image in one short sentence."
@@ -26,10 +25,7 @@ _PREAMBLE = re.compile(
 class Captioner:
     def __init__(self, name: str, hardware: Hardware) -> None:
         self.name, self._hardware = name, hardware
-        model, self._processor = load_pretrained(AutoModelForImageTextToText, name, AutoProcessor)
-        self._model = model.to(hardware.device, hardware.dtype)
-        if hasattr(images := self._processor.image_processor, "do_image_splitting"):
-            images.do_image_splitting = False  # Tiling costs 17 times as much.
+        self._model, self._processor = load_vlm(name, hardware)
 
     def describe(self, photo: Image.Image, boxes: NDArray[np.float32]) -> list[Caption]:
         """The whole photo comes first. A score is the mean probability of the caption's tokens."""
@@ -43,8 +39,7 @@ class Captioner:
     def _write(self, crops: list[Image.Image]) -> list[tuple[str, float]]:
         processor = self._processor
         if processor.chat_template:
-            turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": PROMPT}]}
-            prompts = [processor.apply_chat_template([turn], add_generation_prompt=True)] * len(crops)
+            prompts = [chat_prompt(processor, PROMPT)] * len(crops)
             inputs = processor(
                 text=prompts, images=[[crop] for crop in crops], padding=True, padding_side="left", return_tensors="pt"
             )

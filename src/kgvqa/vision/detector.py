@@ -2,20 +2,29 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from kgvqa.errors import InputError
 from kgvqa.hardware import Hardware
 from kgvqa.vision.settings import DETECTRON2, DetectorSettings
-from kgvqa.workspace.regions import Extractor, Regions
+from kgvqa.workspace.regions import Extractor, Label, Regions
 
 
 class Detector(Protocol):
     extractor: Extractor
 
     def detect(self, photos: Sequence[Image.Image]) -> list[Regions]: ...
+
+
+@runtime_checkable
+class Recogniser(Protocol):
+    """A detector that can look for any name in the regions that it has found."""
+
+    def recognise(self, features: NDArray[np.float16], names: Sequence[str]) -> list[Label]: ...
 
 
 def load_detector(settings: DetectorSettings, cache: Path, hardware: Hardware) -> Detector:

@@ -4,7 +4,6 @@ Shapes: B photos, P patches (each proposes one box), V names, D the feature size
 """
 
 import hashlib
-import json
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -18,20 +17,22 @@ from transformers import AutoModelForZeroShotObjectDetection
 from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from kgvqa.batching import in_batches
+from kgvqa.caching import Cache
 from kgvqa.errors import InputError
-from kgvqa.files import replacing
 from kgvqa.hardware import Hardware
 from kgvqa.hub import load_pretrained
+from kgvqa.progress import progress
 from kgvqa.text import plain_name
 from kgvqa.vision.settings import DEFAULT_DETECTOR, DetectorSettings
 from kgvqa.vision.vocabulary import read_vocabulary
-from kgvqa.workspace.regions import Extractor, Regions
+from kgvqa.workspace.regions import Extractor, Label, Regions
 
 INPUT_SIZE = 576  # The model's own is 768, at twice the cost: see docs/results.md.
 REGIONS = 36
 MIN_SCORE = 0.1
 PROMPT = "a photo of a {}"
 MAX_OVERLAP = 0.6  # Two boxes whose intersection over union is greater are one region.
+NEARLY_AS_SURE = 0.7
 NAMES_A_BATCH = 256
 
 
@@ -69,14 +70,35 @@ class OwlVitDetector:
 
     @cached_property
     def _name_embeddings(self) -> Tensor:  # (V, E)
-        prompts = [PROMPT.format(plain_name(name)) for name in self.extractor.vocabulary]
-        key = hashlib.sha256(json.dumps([self.extractor.weights_digest, prompts]).encode()).hexdigest()
-        path = self._cache / f"vocabulary-{key[:24]}.npy"
-        if not path.exists():
-            embeddings = torch.cat([self._embed(batch) for batch in in_batches(prompts, NAMES_A_BATCH)])
-            with replacing(path) as scratch, scratch.open("wb") as stream:
-                np.save(stream, embeddings.cpu().numpy())
-        return torch.from_numpy(np.load(path)).to(self._device)
+        return self._embeddings(self.extractor.vocabulary)
+
+    def _embeddings(self, names: Sequence[str]) -> Tensor:
+        prompts = [PROMPT.format(plain_name(name)) for name in names]
+        cache = Cache(self._cache, "names", self.extractor.weights_digest)
+        known = cache.get(prompts)
+        missing = sorted(set(prompts) - known.keys())
+        with progress("Learning names", len(missing), "names") as bar:
+            for batch in in_batches(missing, NAMES_A_BATCH):
+                cache.put(new := dict(zip(batch, map(bytes, self._embed(batch).cpu().numpy()), strict=True)))
+                known |= new
+                bar.update(len(batch))
+        return torch.from_numpy(np.stack([np.frombuffer(known[prompt], np.float32) for prompt in prompts])).to(
+            self._device
+        )
+
+    @torch.inference_mode()
+    def recognise(self, features: NDArray[np.float16], names: Sequence[str]) -> list[Label]:
+        """Names need not beat the vocabulary's: an espresso cup is rightly called a cup too."""
+        regions = torch.from_numpy(features.astype(np.float32)).to(self._device)[None]
+        usual, own = (
+            self._model.class_predictor(regions, embeddings[None])[0][0].sigmoid().cpu()
+            for embeddings in (self._name_embeddings, self._embeddings(names))
+        )
+        sure = own >= (NEARLY_AS_SURE * usual.amax(1, keepdim=True)).clamp(min=self.extractor.min_score)
+        return [
+            Label(names[name], round(float(own[region, name]), 4), None, region)
+            for region, name in sure.nonzero().tolist()
+        ]
 
     def _embed(self, prompts: list[str]) -> Tensor:
         tokens = self._tokenizer(prompts, padding=True, truncation=True, return_tensors="pt").to(self._device)

@@ -1,21 +1,46 @@
 """Photo files as upright RGB images."""
 
+import hashlib
+import os
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from kgvqa.errors import InputError, first_line
+from kgvqa.errors import InputError, PhotoError, first_line
+from kgvqa.text import PHOTO_SUFFIXES
+
+UNREADABLE_SUFFIXES = {".heic", ".heif"}  # Photos all the same, so they are named and not passed over.
+
+
+def photo_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def read_photo(path: Path) -> Image.Image:
     try:
         with Image.open(path) as stored:
-            photo = ImageOps.exif_transpose(stored)
+            return upright_rgb(stored)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read the photo {path} ({first_line(error)}).") from error
+        raise PhotoError(f"Cannot read the photo {path} ({first_line(error)}).") from error
+
+
+def upright_rgb(stored: Image.Image) -> Image.Image:
+    photo = ImageOps.exif_transpose(stored)
     if photo.mode.startswith("I;16"):  # Pillow would clip 16-bit grey to white.
         photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
     if photo.has_transparency_data:
         photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
     return photo.convert("RGB")
+
+
+def photo_paths(folder: Path) -> list[Path]:
+    paths = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths += [Path(parent, name) for name in names if not name.startswith(".")]
+    photos = sorted(path for path in paths if path.suffix.lower() in PHOTO_SUFFIXES | UNREADABLE_SUFFIXES)
+    if not photos:
+        raise InputError(f"{folder} holds no photos ({', '.join(sorted(PHOTO_SUFFIXES))}).")
+    return photos

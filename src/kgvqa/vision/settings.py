@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from kgvqa.workspace.regions import Extractor
 
 DEFAULT_DETECTOR = "google/owlvit-base-patch32"
-DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
+DEFAULT_VLM = DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DETECTRON2 = "detectron2:"
 
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from kgvqa.workspace.split import Split
 
 FORMAT = 1
+DEFAULT_FOLDER = "kgvqa-workspace"
+READER = "reader"  # It stands where a run's name can.
 FOLDERS = ("graph", "collections", "splits", "runs", "unfinished-runs", "locks", "cache")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from kgvqa.errors import InputError
+from kgvqa.errors import InputError, PhotoError
 from kgvqa.files import read_json, replacing, write_json
 from kgvqa.workspace import Workspace
 from kgvqa.workspace.parts import Parts
@@ -76,12 +76,18 @@ class Collection:
 
     def require(self, image: str, *, features: bool) -> None:
         if not self.has(image, features=features):
-            raise InputError(f"Collection {self.name!r} has no image {image!r}. Check the name, or ingest the image.")
+            raise PhotoError(f"Collection {self.name!r} has no image {image!r}. Check the name, or ingest the image.")
 
     def file(self, image: str) -> PhotoFile | None:
         if image not in self._regions.images():
             return None
         return PhotoFile(image, *self._regions.cells(image, "path", "digest"))
+
+    def photo(self, image: str) -> Path | None:
+        """The photo's file, if it is still where it was ingested."""
+        file = self.file(image)
+        path = Path(file.path) if file and self.extractor.kind != "imported" else None
+        return path if path and path.is_file() else None
 
     def size(self, image: str) -> tuple[int, int]:
         width, height = self._regions.cells(image, "width", "height") if image in self._regions.images() else (0, 0)
@@ -90,6 +96,9 @@ class Collection:
     def labels(self, image: str) -> list[Label]:
         if image in self._labels.images():
             return [Label(**label) for label in self._labels.cells(image, "labels")[0]]
+        return self.detected_labels(image)
+
+    def detected_labels(self, image: str) -> list[Label]:
         if image not in self._regions.images():
             return []
         names, scores, attributes = self._regions.cells(image, "labels", "scores", "attributes")

@@ -6,9 +6,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kgvqa.errors import InputError
 from kgvqa.files import replacing
 from kgvqa.text import words
 
+MAX_QUESTION_LENGTH = 2000
 MIN_ANNOTATORS = 4  # With fewer, VQA accuracy could not reach 100 for any answer.
 
 SCHEMA = pa.schema(
@@ -74,6 +76,22 @@ class Split:
         return cls(name, about[b"collection"].decode(), questions)
 
 
+def check_question(text: str) -> None:
+    if len(text) > MAX_QUESTION_LENGTH:
+        raise InputError(f"The question has {len(text):,} characters. Keep it to {MAX_QUESTION_LENGTH:,}.")
+    if not words(text):
+        raise InputError("The question has no words. Write one, such as: What is this used for?")
+
+
 def split_summary(path: Path) -> dict[str, str | int]:
     about = pq.read_metadata(path)
     return {"questions": about.num_rows, "collection": about.metadata[b"collection"].decode()}
+
+
+def require_unseen(split: Split, trained_on: set[str]) -> None:
+    if seen := [question for question in split.questions if question.identity in trained_on]:
+        raise InputError(
+            f"{len(seen):,} of the {len(split.questions):,} questions of {split.name} are training questions, "
+            f"such as {seen[0].text!r} on image {seen[0].image}. "
+            "Score on a split that has none, or train with it as --val and --without-val."
+        )

@@ -1,4 +1,4 @@
-"""A run before its first step: its vocabularies, and the weights that it starts from."""
+"""Training KAN and CoIn: their vocabularies, the weights that they start from, and their loss."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,12 +8,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
 
+from kgvqa.hardware import Hardware
 from kgvqa.progress import note
 from kgvqa.text import words
 from kgvqa.train.examples import Example
+from kgvqa.train.inference import predict
+from kgvqa.train.loop import Epoch, Trainer
 from kgvqa.train.runs import Run, build_model
+from kgvqa.train.scoring import accuracy
 from kgvqa.train.settings import RunSettings
-from kgvqa.train.vocabulary import SPECIAL_WORDS, Vocabulary, best_answers_by_opening, choose_answers
+from kgvqa.train.vocabulary import SPECIAL_WORDS, Vocabulary, answers_for, best_answers_by_opening
 from kgvqa.train.word_vectors import word_vectors
 from kgvqa.workspace.regions import Extractor
 from kgvqa.workspace.split import Question
@@ -27,11 +31,10 @@ def untrained_run(
     held_out: Sequence[Example],
 ) -> Run:
     recipe, questions = settings.recipe, [example.question for example in fitted]
-    metric = "match" if all(question.metric == "match" for question in questions) else "vqa"
-    answers = choose_answers(questions, metric, recipe.max_answers, recipe.min_answer_credit)
+    answers, metric = answers_for(questions, recipe)
     texts = {question.text for question in questions} | {text for each in fitted for text in each.knowledge}
     if not extractor.feature_size:
-        texts |= {label.name for example in fitted for label in example.labels}
+        texts |= {label.name for example in fitted for label in example.scene.labels}
     needed = {word for text in texts.union(answers, extractor.vocabulary) for word in words(text)}
     known, vectors = word_vectors(needed, settings.word_vectors, recipe.common_words)
     vectors = functional.pad(vectors, (0, 0, len(SPECIAL_WORDS), 0))
@@ -46,6 +49,27 @@ def untrained_run(
         _inform(model.classifier, vocabulary, vectors, questions)
     baseline = best_answers_by_opening(questions + [example.question for example in held_out], metric)
     return Run(folder, settings, extractor, vocabulary, baseline, model)
+
+
+def answer_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Summed over answers and averaged over questions."""
+    return functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="sum") / len(logits)
+
+
+def fit(run: Run, fitted: Sequence[Example], held_out: Sequence[Example], hardware: Hardware) -> list[Epoch]:
+    batcher = run.batcher
+
+    def loss(batch: list[Example]) -> Tensor:
+        with hardware.autocast():
+            logits = run.model(batcher.inputs(batch).to(hardware.device)).logits
+        return answer_loss(logits, batcher.targets(batch).to(hardware.device))
+
+    def held_out_accuracy() -> float:
+        answers = [given.ranked[0] for given in predict(run.model, batcher, held_out, hardware)]
+        return accuracy([example.question for example in held_out], answers)
+
+    trainer = Trainer(run.model, loss, run.settings.recipe, hardware, run.settings.seed, run.folder)
+    return trainer.fit(fitted, held_out_accuracy if held_out else None)
 
 
 @torch.no_grad()

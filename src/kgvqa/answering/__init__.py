@@ -1,0 +1,1 @@
+"""Questions about photos, answered with their evidence."""

@@ -1,0 +1,93 @@
+"""The reader: a vision-language model's own answer, weighed against those that the facts propose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kgvqa.answering.grounded import grounds
+from kgvqa.answering.opinions import Opinions
+from kgvqa.answering.result import Answer, FactEvidence, evidence, ranking
+from kgvqa.answering.sight import Needs, Sight
+from kgvqa.embeddings import Embedder
+from kgvqa.graph import GraphAddress
+from kgvqa.graph.neighbourhood import COLUMNS, Neighbourhood
+from kgvqa.hardware import Hardware
+from kgvqa.models.reader import Candidate, confidences, shares
+from kgvqa.retrieval.linking import Asked
+from kgvqa.retrieval.proposals import Proposal, Proposer
+from kgvqa.retrieval.semantic import facts_around
+from kgvqa.retrieval.settings import DEFAULT_ENCODER, RetrievalSettings
+from kgvqa.text import match_form
+from kgvqa.workspace.regions import Extractor
+
+NEEDS = Needs(extractor=Extractor(kind="labels"), stored_captions=True, every_label=True, own_concepts=True)
+PROPOSED = 5  # Answers.
+LEAST_LOG_ODDS = -3.5  # A fact below it could not change the answer.
+FACTS_AN_ANSWER = 3
+BEARING = 0.1  # Facts are evidence only if the answer's confidence falls so far without them.
+
+
+@dataclass(frozen=True)
+class Reading:
+    candidates: list[Candidate]  # The model's own answer comes first.
+    proposals: list[list[Proposal]]  # For each candidate.
+
+    @property
+    def ranked(self) -> list[tuple[str, float]]:
+        pairs = zip((candidate.answer for candidate in self.candidates), confidences(self.candidates), strict=True)
+        return sorted(pairs, key=lambda pair: -pair[1])
+
+    def cited(self) -> list[FactEvidence]:
+        sure = confidences(self.candidates)
+        best = sure.index(max(sure))
+        winner = self.candidates[best]
+
+        def without(support: list[float]) -> list[float]:
+            return confidences([replace(each, support=support) if each is winner else each for each in self.candidates])
+
+        bare = without([])
+        if bare[best] == max(bare) and sure[best] - bare[best] < BEARING:
+            return []
+        return [
+            evidence(proposal.fact, sure[best] - without(winner.support[:at] + winner.support[at + 1 :])[best], share)
+            for at, (proposal, share) in enumerate(zip(self.proposals[best], shares(winner), strict=True))
+            if share >= BEARING or not at
+        ]
+
+
+class Reader:
+    def __init__(self, address: GraphAddress, model: str, hardware: Hardware, *, knowledge: bool = True) -> None:
+        self._address, self._knowledge = address, knowledge
+        self.opinions = Opinions(model, address.workspace.cache, hardware)
+
+    def proposer(self, asked: Sequence[Asked]) -> Proposer:
+        settings = RetrievalSettings(retriever="semantic")
+        near = facts_around(self._address, asked, settings) if self._knowledge else Neighbourhood(COLUMNS.empty_table())
+        return Proposer(near, Embedder(DEFAULT_ENCODER, self._address.workspace.cache))
+
+    def read(self, sight: Sight, question: str, proposals: Sequence[Proposal]) -> Reading:
+        by_form: dict[str, list[Proposal]] = {}
+        for proposal in proposals:
+            if proposal.log_odds >= LEAST_LOG_ODDS:
+                by_form.setdefault(match_form(proposal.answer), []).append(proposal)
+        groups = [group[:FACTS_AN_ANSWER] for group in by_form.values()][:PROPOSED]
+        own, (own_score, *scores) = self.opinions(sight, question, [group[0].answer for group in groups])
+        found = [(own, own_score, by_form.get(match_form(own), [])[:FACTS_AN_ANSWER])]
+        if own not in ("yes", "no"):  # No concept answers such a question.
+            rivals = zip((group[0].answer for group in groups), scores, groups, strict=True)
+            found += [rival for rival in rivals if match_form(rival[0]) != match_form(own)]
+        return Reading(
+            [Candidate(answer, score, [each.log_odds for each in group]) for answer, score, group in found],
+            [group for _, _, group in found],
+        )
+
+    def answer(self, sight: Sight, question: str) -> Answer:
+        proposer = self.proposer([asked := Asked(question, sight.scene)])
+        proposals = proposer.proposals(asked)
+        reading = self.read(sight, question, proposals)
+        answers, sure = zip(*reading.ranked, strict=True)
+        others = (proposal.fact for proposal in proposals)
+        return Answer(
+            model="reader",
+            **ranking(answers, sure),
+            **grounds(sight, question, answers[0], proposer.near, reading.cited(), others),
+        )

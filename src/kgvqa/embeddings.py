@@ -1,0 +1,64 @@
+"""Sentence embeddings. One depends on nothing but model and text, so the cache follows every edit to the graph."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from kgvqa.batching import in_batches
+from kgvqa.caching import Cache
+from kgvqa.progress import progress
+
+TEXTS_A_BATCH = 256
+TEXTS_A_COMMIT = 2048
+MAX_TOKENS = 64
+
+Vectors = NDArray[np.float32]
+
+
+@cache
+def _loaded(name: str) -> tuple[Any, Any]:
+    from transformers import AutoModel  # Slow to import, and not needed once all is cached.
+
+    from kgvqa.hub import load_pretrained
+
+    return load_pretrained(AutoModel, name)
+
+
+@torch.no_grad()
+def _encode(name: str, texts: Sequence[str]) -> torch.Tensor:
+    """The mean of the model's states over each text's tokens."""
+    model, tokenizer = _loaded(name)
+    ids = tokenizer(list(texts), truncation=True, max_length=MAX_TOKENS)["input_ids"]
+    by_length: dict[int, list[int]] = {}  # Batches of one length need no padding.
+    for position, tokens in enumerate(ids):
+        by_length.setdefault(len(tokens), []).append(position)
+    vectors = torch.empty(len(texts), model.config.hidden_size)
+    for positions in by_length.values():
+        for batch in in_batches(positions, TEXTS_A_BATCH):
+            vectors[batch] = model(input_ids=torch.tensor([ids[at] for at in batch])).last_hidden_state.mean(1)
+    return vectors
+
+
+class Embedder:
+    """Unit vectors, rounded to half precision whether they are new or cached, so that both give one result."""
+
+    def __init__(self, name: str, cache_folder: Path) -> None:
+        self._name, self._cache = name, Cache(cache_folder, "embeddings", name)
+
+    def __call__(self, texts: Sequence[str]) -> Vectors:
+        distinct = sorted(set(texts)) or [""]
+        known = self._cache.get(distinct)
+        missing = sorted((text for text in distinct if text not in known), key=len)
+        with progress("Embedding", len(missing), "texts") as bar:
+            for batch in in_batches(missing, TEXTS_A_COMMIT):
+                vectors = torch.nn.functional.normalize(_encode(self._name, batch)).half().numpy()
+                self._cache.put(new := dict(zip(batch, map(bytes, vectors), strict=True)))
+                known |= new
+                bar.update(len(batch))
+        stored = np.frombuffer(b"".join(known[text] for text in texts), np.float16)
+        return stored.reshape(-1, len(known[distinct[0]]) // 2).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Training the reasoner, and reasoning with it."""

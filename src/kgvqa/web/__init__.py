@@ -1,0 +1,1 @@
+"""The web page: it calls the Python interface, and shows what that returns."""
