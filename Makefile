@@ -21,7 +21,7 @@ test: lint
 	$(BIN)/pytest
 
 test-fast: $(INSTALLED)
-	$(BIN)/pytest -m 'not neo4j and not real_data and not slow'
+	$(BIN)/pytest -m 'not neo4j and not real_data and not server and not slow'
 
 # detectron2 has no wheel, so its tests run in an environment from conda-forge, which needs micromamba.
 # That has the oldest torch that we support, so the models' tests run there too.

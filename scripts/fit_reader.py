@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 from statistics import fmean
 
 import numpy as np
-import torch
+from logistic import fit_logistic
 
 from kgvqa.answering.reader import NEEDS, Reader, Reading
 from kgvqa.answering.reader_evaluation import SplitReader
@@ -49,18 +49,7 @@ def fit_weights(splits: list[tuple[GraphAddress, Split]]) -> dict[str, float]:
             _, answers, its_cues = proposer.cues(each)
             cues.append(its_cues)
             credits += [earned(question, answer) for answer in answers]
-    inputs, targets = torch.from_numpy(np.concatenate(cues)), torch.tensor(credits)
-    weights = torch.zeros(len(WEIGHTS), requires_grad=True)
-    optimizer = torch.optim.LBFGS([weights], max_iter=300, line_search_fn="strong_wolfe")
-
-    def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        value = torch.nn.functional.binary_cross_entropy_with_logits(inputs @ weights, targets)
-        value.backward()
-        return value
-
-    optimizer.step(loss)
-    return {name: round(weight, 2) for name, weight in zip(WEIGHTS, weights.tolist(), strict=True)}
+    return dict(zip(WEIGHTS, fit_logistic(np.concatenate(cues), credits), strict=True))
 
 
 def fit_balance(read: list[list[tuple[Question, Reading]]]) -> Balance:
@@ -86,7 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["weights", "balance"])
     parser.add_argument("splits", nargs="+", metavar="WORKSPACE:SPLIT")
-    parser.add_argument("--photos", type=int, default=120)
+    parser.add_argument("--photos", type=int, default=100)
     arguments = parser.parse_args()
     splits = []
     for folder, name in (each.rsplit(":", 1) for each in arguments.splits):

@@ -16,7 +16,8 @@ PASSWORD = 'a "test" pass\\word'
 
 @pytest.fixture(autouse=True)
 def _no_settings_from_outside(monkeypatch):
-    for name in ("KGVQA_GRAPH", "KGVQA_WORKSPACE", "NEO4J_USERNAME", "NEO4J_PASSWORD"):
+    logins = [f"{kind}_{part}" for kind in ("NEO4J", "KGVQA_WEB") for part in ("USERNAME", "PASSWORD")]
+    for name in ("KGVQA_GRAPH", "KGVQA_WORKSPACE", *logins):
         monkeypatch.delenv(name, raising=False)
 
 

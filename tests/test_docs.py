@@ -1,9 +1,15 @@
 import json
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from samples import add_collection, load
+from samples import add_collection, load, run_command
+
+from kgvqa import demo
+from kgvqa.workspace import Workspace
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -45,3 +51,17 @@ def test_the_facts_example(kgvqa, tmp_path):
     kgvqa("ingest", "facts", table)
     texts = [fact["text"] for fact in json.loads(kgvqa("facts", "espresso cup", "--json"))]
     assert texts == ["Acme makes our espresso cups", "espresso cup is a type of cup"]
+
+
+@pytest.mark.slow
+def test_the_python_examples(tmp_path, shared_cache):
+    workspace = Workspace(tmp_path / "kgvqa-workspace")
+    run_command(workspace, "ingest", "facts", demo.FACTS)
+    workspace.cache.symlink_to(shared_cache)
+    for name in ("coffee.png", "chelsea.png"):
+        shutil.copy(demo.shipped_photo(name), tmp_path)
+    run_command(workspace, "ingest", "images", "home", tmp_path)
+    program = "\n".join(examples("python.md", "python"))
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    assert done.stdout == "".join(examples("python.md", "text")), done.stderr
+    assert (tmp_path / "why.png").stat().st_size > 50_000

@@ -35,6 +35,7 @@ def test_the_demo_runs_outside_the_checkout(tmp_path, origin):
     tour = run(site / "bin" / "kgvqa", "demo", cwd=tmp_path, env=environment)
     assert str(site / "kgvqa" / "demo" / "facts.tsv") in tour
     for expected in (
+        "Answer: stir",
         "Answer: mice",
         "cat can catch mice",
         "a tour and no benchmark",

@@ -32,14 +32,17 @@ def open(
     workspace: str | Path | None = None,
     graph: str | None = None,
     *,
+    own_sources: Sequence[str] = (),
     device: str = "auto",
     precision: str = "auto",
     **settings: Any,
 ) -> "Client":
-    """`workspace` and `graph` default as on the command line. `settings` are `vlm`, `captioner`, `detector`,
-    `weights` and `look_for`, as for `kgvqa ask`."""
+    """`workspace` and `graph` default as on the command line. `settings` are `vlm`, `captioner`, `detector`
+    and `weights`, as for `kgvqa ask`."""
     folder = workspace or os.environ.get("KGVQA_WORKSPACE") or DEFAULT_FOLDER
-    address = GraphAddress(Workspace(Path(folder).expanduser().absolute()), graph or os.environ.get("KGVQA_GRAPH"))
+    address = GraphAddress(
+        Workspace(Path(folder).expanduser().absolute()), graph or os.environ.get("KGVQA_GRAPH"), tuple(own_sources)
+    )
     return Client(address, AskSettings(**settings), device, precision)
 
 

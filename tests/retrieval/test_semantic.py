@@ -47,7 +47,10 @@ def test_labels_their_parts_captions_and_the_question_all_link(embedded):
         embedded, "Is the umbrella in this image from the jazz clubs?", *labels, captions=["two red kites"]
     )
     assert (found.explicit, found.implicit) == (["umbrella"], ["monitor"])
-    assert (found.phrases, found.without_facts) == (["cat", "indoor", "kite", "jazz club"], ["egyptian cat", "museum/indoor"])
+    assert (found.phrases, found.without_facts) == (
+        ["cat", "indoor", "kite", "jazz club"],
+        ["egyptian cat", "museum/indoor"],
+    )
     assert {fact.triple for fact in found.facts} == {fact[:3] for fact in FACTS[:8]}
     assert retrieve(embedded, "What is it?").facts == []
 

@@ -20,6 +20,12 @@ pytestmark = pytest.mark.usefixtures("world")
 TRAIN = ["train", "reasoner", "--train", "facts/train", "--preset", "tiny", "--json"]
 
 
+@pytest.fixture(autouse=True)
+def _network_alone(monkeypatch):
+    """This world is so small that all its facts would count as the user's own, and be taken at their word."""
+    monkeypatch.setattr("kgvqa.graph.store.OWN_SOURCE_FACTS", 0)
+
+
 @pytest.fixture
 def ask(kgvqa):
     return lambda question, image="cup", **how: json.loads(
@@ -50,6 +56,17 @@ def test_a_new_fact_under_a_new_relation_changes_the_answer_until_it_is_forgotte
     assert [seen["attention"] > 0.5 for seen in after["objects"]] == [True, False]
     kgvqa("forget", "source", "mine")
     assert ask(question) == before
+
+
+def test_an_own_fact_wins_against_hundreds_of_general_ones(ask, kgvqa, embedded, monkeypatch):
+    monkeypatch.setattr("kgvqa.graph.store.OWN_SOURCE_FACTS", 5)
+    load(embedded, [("cup", "CreatedBy", f"cup maker {number}", 5.0) for number in range(300)], "general")
+    before = ask("Who makes the cup?")
+    load(embedded, [("cup", "MadeBy", "acme"), ("spoon", "MadeBy", "zorbel")], "mine")
+    after = ask("Who makes the cup?")
+    assert (after["answer"], [fact["tail"] for fact in after["facts"]]) == ("acme", ["acme"])
+    kgvqa("forget", "source", "mine")
+    assert ask("Who makes the cup?") == before
 
 
 def test_a_plain_answer_says_that_no_fact_bore_on_it(ask, kgvqa):

@@ -9,9 +9,9 @@ from kgvqa.answering.result import Answer, FactEvidence, evidence, ranking
 from kgvqa.answering.sight import Needs, Sight
 from kgvqa.embeddings import Embedder
 from kgvqa.graph import GraphAddress
-from kgvqa.graph.neighbourhood import COLUMNS, Neighbourhood
+from kgvqa.graph.neighbourhood import Neighbourhood
 from kgvqa.hardware import Hardware
-from kgvqa.models.reader import Candidate, confidences, shares
+from kgvqa.models.reader import Candidate, confidences, weigh
 from kgvqa.retrieval.linking import Asked
 from kgvqa.retrieval.proposals import Proposal, Proposer
 from kgvqa.retrieval.semantic import facts_around
@@ -28,8 +28,7 @@ BEARING = 0.1  # Facts are evidence only if the answer's confidence falls so far
 
 @dataclass(frozen=True)
 class Reading:
-    candidates: list[Candidate]  # The model's own answer comes first.
-    proposals: list[list[Proposal]]  # For each candidate.
+    candidates: list[Candidate[Proposal]]  # The model's own answer comes first.
 
     @property
     def ranked(self) -> list[tuple[str, float]]:
@@ -41,15 +40,16 @@ class Reading:
         best = sure.index(max(sure))
         winner = self.candidates[best]
 
-        def without(support: list[float]) -> list[float]:
+        def without(support: list[Proposal]) -> list[float]:
             return confidences([replace(each, support=support) if each is winner else each for each in self.candidates])
 
         bare = without([])
         if bare[best] == max(bare) and sure[best] - bare[best] < BEARING:
             return []
+        shares = [part / sure[best] for part in weigh(self.candidates)[best][1:]]
         return [
             evidence(proposal.fact, sure[best] - without(winner.support[:at] + winner.support[at + 1 :])[best], share)
-            for at, (proposal, share) in enumerate(zip(self.proposals[best], shares(winner), strict=True))
+            for at, (proposal, share) in enumerate(zip(winner.support, shares, strict=True))
             if share >= BEARING or not at
         ]
 
@@ -61,13 +61,13 @@ class Reader:
 
     def proposer(self, asked: Sequence[Asked]) -> Proposer:
         settings = RetrievalSettings(retriever="semantic")
-        near = facts_around(self._address, asked, settings) if self._knowledge else Neighbourhood(COLUMNS.empty_table())
+        near = facts_around(self._address, asked, settings, mark_own=True) if self._knowledge else Neighbourhood()
         return Proposer(near, Embedder(DEFAULT_ENCODER, self._address.workspace.cache))
 
     def read(self, sight: Sight, question: str, proposals: Sequence[Proposal]) -> Reading:
         by_form: dict[str, list[Proposal]] = {}
         for proposal in proposals:
-            if proposal.log_odds >= LEAST_LOG_ODDS:
+            if proposal.stated or proposal.log_odds >= LEAST_LOG_ODDS:
                 by_form.setdefault(match_form(proposal.answer), []).append(proposal)
         groups = [group[:FACTS_AN_ANSWER] for group in by_form.values()][:PROPOSED]
         own, (own_score, *scores) = self.opinions(sight, question, [group[0].answer for group in groups])
@@ -75,10 +75,7 @@ class Reader:
         if own not in ("yes", "no"):  # No concept answers such a question.
             rivals = zip((group[0].answer for group in groups), scores, groups, strict=True)
             found += [rival for rival in rivals if match_form(rival[0]) != match_form(own)]
-        return Reading(
-            [Candidate(answer, score, [each.log_odds for each in group]) for answer, score, group in found],
-            [group for _, _, group in found],
-        )
+        return Reading([Candidate(*each) for each in found])
 
     def answer(self, sight: Sight, question: str) -> Answer:
         proposer = self.proposer([asked := Asked(question, sight.scene)])

@@ -1,6 +1,5 @@
 """Which pretrained models look at a new photo. Reading this needs no torch."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kgvqa.vision.settings import DEFAULT_CAPTIONER, DEFAULT_VLM
@@ -12,4 +11,3 @@ class AskSettings:
     captioner: str = DEFAULT_CAPTIONER  # It describes a new photo for CoIn.
     detector: str | None = None  # Where a run's detector is now, if it has moved; where there are no features, any.
     weights: str | None = None  # Likewise, a detectron2 model's.
-    look_for: Sequence[str] = ()  # Sources whose concepts the detector looks for, however large they are.

@@ -49,14 +49,21 @@ class _Commands(click.Group):
     help="A Neo4j server in place of the embedded graph, such as neo4j://localhost:7687. "
     "The login comes from NEO4J_USERNAME and NEO4J_PASSWORD.",
 )
+@click.option(
+    "--own-source",
+    "own_sources",
+    metavar="NAME",
+    multiple=True,
+    help="Treat this source as your own, as any of up to 2,000 facts is: detect its concepts, and take its word.",
+)
 @click.version_option(package_name="kgvqa")
 @click.pass_context
-def main(ctx: click.Context, workspace: Path, graph: str | None) -> None:
+def main(ctx: click.Context, workspace: Path, graph: str | None, own_sources: tuple[str, ...]) -> None:
     """Answer questions about photos from a knowledge graph, and show the facts behind each answer.
 
     New here? Run `kgvqa demo`.
     """
-    ctx.obj = Context(workspace, graph)
+    ctx.obj = Context(workspace, graph, own_sources)
 
 
 for module in (

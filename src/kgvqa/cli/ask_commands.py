@@ -31,9 +31,6 @@ def client_options(command: Command) -> Command:
     """Hands the command a `client`."""
 
     @vlm_option
-    @click.option(
-        "--look-for", metavar="SOURCE", multiple=True, help="Also detect this source's concepts, though it is large."
-    )
     @click.option("--detector", metavar="MODEL", help="Another detector; for a run on features, where its own is now.")
     @click.option("--weights", metavar="FILE", help="Likewise, a detectron2 model's weights.")
     @click.option(

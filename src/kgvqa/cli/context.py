@@ -35,9 +35,9 @@ only_with_photos_option = click.option(
 
 
 class Context:
-    def __init__(self, folder: Path, server: str | None) -> None:
+    def __init__(self, folder: Path, server: str | None, own_sources: tuple[str, ...] = ()) -> None:
         self.workspace = Workspace(folder)
-        self.graph = GraphAddress(self.workspace, server)
+        self.graph = GraphAddress(self.workspace, server, own_sources)
 
 
 def device_options(command: Command) -> Command:

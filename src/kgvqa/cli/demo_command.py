@@ -10,14 +10,12 @@ from kgvqa.cli.context import Context
 from kgvqa.errors import InputError
 
 CLOSING = """
-That was a tour and no benchmark: the model learned the answers for eight photos by heart, so it leans
-little on the facts. For the real thing, with the full ConceptNet (498 MB) and a question set such as VQA v2:
+That was a tour and no benchmark: KAN learned the answers for eight photos by heart, so it leans little on
+the facts. For the real thing, with the full ConceptNet (498 MB) and a photo of your own:
 
   kgvqa ingest conceptnet
-  kgvqa ingest images vqa PHOTOS/
-  kgvqa ingest questions vqa/train train_questions.json train_annotations.json
-  kgvqa train kan --train vqa/train --run kan
-  kgvqa ask photo.jpg "Why are they holding umbrellas?" --run kan"""
+  kgvqa ask photo.jpg "Which object here keeps the rain off?"
+  kgvqa serve"""
 
 
 @click.command()
@@ -55,11 +53,13 @@ def demo(ctx: click.Context, folder: Path) -> None:
         "MATCH (i:Image)-[:DEPICTS]->(c)-[:MadeOf]->(:Concept {name: 'cardboard'}) RETURN i.name, c.name",
     )
     _heading("3. Retrieve facts for a question")
-    run("retrieve", "demo", "coffee.png", "What is the spoon for?")
-    _heading("4. Train KAN, briefly")
+    run("retrieve", "demo", "coffee.png", "What is the spoon for?", "--retriever", "semantic", "--facts", 3)
+    _heading("4. Ask, with nothing trained (the first time, this downloads 510 MB)")
+    run("ask", "demo:coffee.png", "What is the spoon for?")
+    _heading("5. Train KAN, briefly")
     run("ingest", "questions", "demo/train", sample.QUESTIONS, "--overwrite")
     run("train", "kan", "--train", "demo/train", "--preset", "tiny", "--run", "demo", "--overwrite")
-    _heading("5. Ask")
+    _heading("6. Ask KAN")
     for photo, question in sample.ASKED:
         run("ask", sample.shipped_photo(photo), question, "--run", "demo")
         click.echo()

@@ -23,6 +23,7 @@ class GraphAddress:
 
     workspace: Workspace
     server: str | None = None
+    own_sources: tuple[str, ...] = ()  # Those to treat as the user's own, though they are large.
 
     @contextmanager
     def open(self, purpose: Purpose = "read") -> Iterator[Graph]:

@@ -1,7 +1,7 @@
 """The facts around some concepts, as arrays: retrieval weighs thousands of them for each question."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from kgvqa.graph.schema import DEFAULT_WEIGHT, Fact, stored_fact
 Ids = NDArray[np.int64]
 
 COLUMNS = pa.schema({name: pa.float64() if name == "weight" else pa.string() for name in Fact.__dataclass_fields__})
+NO_ROWS = COLUMNS.empty_table()
 
 
 class Neighbourhood:
@@ -23,11 +24,11 @@ class Neighbourhood:
     Ties are broken here, as the engines collate differently.
     """
 
-    def __init__(self, rows: pa.Table) -> None:
+    def __init__(self, rows: pa.Table = NO_ROWS, own_sources: Collection[str] = ()) -> None:
         rows = rows.filter(pc.field("head").is_valid() & pc.field("tail").is_valid())
         self.concepts, (heads, tails) = _numbered(rows["head"], rows["tail"])
         self.relation_types, (relations,) = _numbered(rows["relation"])
-        _, (sources,) = _numbered(rows["source"].fill_null(""))
+        source_names, (sources,) = _numbered(rows["source"].fill_null(""))
         _, (texts,) = _numbered(rows["text"].fill_null(""))
         weights = rows["weight"].fill_null(DEFAULT_WEIGHT).to_numpy()
         triples = (heads * len(self.relation_types) + relations) * len(self.concepts) + tails
@@ -35,6 +36,8 @@ class Neighbourhood:
         order = order[np.sort(np.unique(triples[order], return_index=True)[1])]
         self.heads, self.relations, self.tails = heads[order], relations[order], tails[order]
         self.weights: NDArray[np.float64] = weights[order]
+        is_own = np.isin(source_names, list(own_sources))[sources]
+        self.own = np.isin(triples[order], triples[is_own])  # Whether any of the user's own sources asserts it.
         self.ids = {name: id_ for id_, name in enumerate(self.concepts)}
         self._rows = rows.take(order).combine_chunks()
 

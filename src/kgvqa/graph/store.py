@@ -47,11 +47,13 @@ class Graph:
         types = sorted(set(self.engine.types()) - IMAGE_TYPES)
         return types if relations is None else _types_for(relations, types)
 
-    def around(self, concepts: Iterable[str], relations: Sequence[str] | None = None) -> "Neighbourhood":
+    def around(
+        self, concepts: Iterable[str], relations: Sequence[str] | None = None, own_sources: Sequence[str] = ()
+    ) -> "Neighbourhood":
         """The facts with any of the concepts at either end."""
         import pyarrow as pa
 
-        from kgvqa.graph.neighbourhood import COLUMNS, Neighbourhood
+        from kgvqa.graph.neighbourhood import COLUMNS, NO_ROWS, Neighbourhood
 
         self.require_finished()
         held = self.fact_types()
@@ -61,7 +63,7 @@ class Graph:
             self.engine.columns(statements.facts_touching(types), COLUMNS, names=names)
             for names in in_batches(sorted(set(concepts)) if types else [], NAMES_A_STATEMENT)
         ]
-        return Neighbourhood(pa.concat_tables([COLUMNS.empty_table(), *tables]))
+        return Neighbourhood(pa.concat_tables([NO_ROWS, *tables]), own_sources)
 
     def facts_about(self, concept: str, relations: Sequence[str] | None = None) -> list[Fact]:
         """The facts with the concept at either end, strongest first."""
@@ -80,12 +82,14 @@ class Graph:
         }
         return {label: next((name for name in names if name in known), names[0]) for label, names in candidates.items()}
 
-    def own_concepts(self, further_sources: Sequence[str] = ()) -> list[str]:
-        """Those of the small sources, which are taken for the user's own, and of the further ones."""
+    def own_sources(self, further: Sequence[str] = ()) -> list[str]:
+        """The small sources, which are taken for the user's own, and the further ones."""
         sizes = self._count_facts()[1]
-        if unknown := set(further_sources) - sizes.keys():
+        if unknown := set(further) - sizes.keys():
             raise InputError(f"The graph has no source {min(unknown)!r}. `kgvqa info` lists its sources.")
-        sources = [name for name, size in sizes.items() if size <= OWN_SOURCE_FACTS or name in further_sources]
+        return sorted(name for name, size in sizes.items() if size <= OWN_SOURCE_FACTS or name in further)
+
+    def concepts_of(self, sources: list[str]) -> list[str]:
         rows = self.engine.run(statements.concepts_of_sources(self.fact_types()), sources=sources) if sources else []
         return sorted({name for row in rows for name in row if name})
 

@@ -5,7 +5,8 @@ As in the reasoner, an answer's odds are its plain odds times (1 + the sum of it
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,26 +23,39 @@ class Balance:
 BALANCE = Balance()
 
 
+class Support(Protocol):
+    @property
+    def log_odds(self) -> float: ...
+
+    @property
+    def stated(self) -> float: ...
+
+
+SupportType = TypeVar("SupportType", bound=Support)
+
+
 @dataclass(frozen=True)
-class Candidate:
+class Candidate(Generic[SupportType]):
     answer: str
     log_probability: float  # By the model, from the photo and the question.
-    support: list[float] = field(default_factory=list)  # The log-odds of each fact that proposes it.
+    support: list[SupportType]  # One for each fact that proposes it.
 
 
-def shares(candidate: Candidate, balance: Balance = BALANCE) -> list[float]:
-    """Each fact's part of the candidate's odds."""
-    support = _support(candidate, balance)
-    return [each / (1 + sum(support)) for each in support]
-
-
-def confidences(candidates: Sequence[Candidate], balance: Balance = BALANCE) -> list[float]:
-    odds = [
-        (math.exp(balance.trust * each.log_probability) + math.exp(balance.floor)) * (1 + sum(_support(each, balance)))
-        for each in candidates
+def weigh(candidates: Sequence[Candidate[SupportType]], balance: Balance = BALANCE) -> list[list[float]]:
+    """Each candidate's probability, in parts: the plain one, then one for each fact."""
+    odds = []
+    for candidate in candidates:
+        plain = math.exp(balance.trust * candidate.log_probability) + math.exp(balance.floor)
+        raised = (math.exp(balance.sharpness * each.log_odds + balance.offset) for each in candidate.support)
+        odds.append([plain * factor for factor in (1, *raised)])
+    total = sum(map(sum, odds)) + math.exp(balance.other)
+    stated = [[0, *(each.stated for each in candidate.support)] for candidate in candidates]
+    whole = 1 + sum(map(sum, stated))  # All of the above has odds of 1, beside those of what is stated.
+    return [
+        [(part / total + extra) / whole for part, extra in zip(*parts, strict=True)]
+        for parts in zip(odds, stated, strict=True)
     ]
-    return [each / (sum(odds) + math.exp(balance.other)) for each in odds]
 
 
-def _support(candidate: Candidate, balance: Balance) -> list[float]:
-    return [math.exp(balance.sharpness * log_odds + balance.offset) for log_odds in candidate.support]
+def confidences(candidates: Sequence[Candidate[SupportType]], balance: Balance = BALANCE) -> list[float]:
+    return list(map(sum, weigh(candidates, balance)))

@@ -1,7 +1,8 @@
 """The answers that facts propose for a question, each with the odds that it is right."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,27 +13,36 @@ from kgvqa.graph.neighbourhood import Ids, Neighbourhood
 from kgvqa.graph.relations import template
 from kgvqa.retrieval.linking import Asked, content_lemmas
 from kgvqa.retrieval.pool import VAGUE_RELATIONS, Pools
-from kgvqa.text import words
+from kgvqa.retrieval.stated import statements
+from kgvqa.text import match_form, words
 
 FACTS_WEIGHED = 12
+_OBJECT_WORDS = frozenset({"object", "objects", "thing", "things", "item", "items", "stuff"})
+_PHOTO_WORDS = frozenset({"image", "picture", "photo"})
 
 # Logistic weights for `Proposer.cues`, from scripts/fit_reader.py.
 WEIGHTS = {
-    "constant": 0.0,
-    "start in the photo": 0.0,
-    "answer in the photo": 0.0,
-    "start in the question": 0.0,
-    "answer in the question": 0.0,
-    "answer is an offered choice": 0.0,
-    "question covered": 0.0,
-    "words covered": 0.0,
-    "likeness of the fact": 0.0,
-    "likeness of the relation": 0.0,
-    "likeness of the start": 0.0,
-    "likeness of the answer": 0.0,
-    "vague relation": 0.0,
-    "rivals": 0.0,
-    "behind the best fact": 0.0,
+    "constant": -9.17,
+    "start in the photo": -0.57,
+    "answer in the photo": 0.59,
+    "start in the question": -1.62,
+    "answer in the question": -3.07,
+    "answer is an offered choice": 4.83,
+    "question covered": -0.16,
+    "words covered": 0.55,
+    "likeness of the fact": 4.27,
+    "likeness of the relation": 1.87,
+    "likeness of the start": 0.66,
+    "likeness of the answer": 5.79,
+    "vague relation": -0.19,
+    "rivals": -0.15,
+    "behind the best fact": 0.31,
+    "both ends in the photo": 0.06,
+    "from the question to the photo": 1.96,
+    "asks to pick an object": -0.7,
+    "asks to pick an object, and this is one": 1.88,
+    "points at the photo": 0.3,
+    "points at the photo, and this is in it": 1.19,
 }
 
 
@@ -41,6 +51,7 @@ class Proposal:
     answer: str
     fact: Fact
     log_odds: float
+    stated: float = 0.0  # Further odds, if it is an own fact that states the answer.
 
 
 class Proposer:
@@ -51,8 +62,14 @@ class Proposer:
         """Each end of each good fact, the likeliest first."""
         facts, answers, cues = self.cues(asked)
         log_odds = (cues @ np.array(list(WEIGHTS.values()))).tolist()
-        found = map(Proposal, answers, self.near.facts(facts), log_odds)
-        return sorted(found, key=lambda proposal: -proposal.log_odds)
+        found = {(each.fact, each.answer): each for each in map(Proposal, answers, self.near.facts(facts), log_odds)}
+        for statement in statements(self.near, self._embed, asked):
+            (fact,) = self.near.facts([statement.fact])
+            answer = fact.tail if statement.forward else fact.head
+            found[fact, answer] = replace(
+                found.get((fact, answer), Proposal(answer, fact, -math.inf)), stated=statement.odds
+            )
+        return sorted(found.values(), key=lambda proposal: (-proposal.stated, -proposal.log_odds))
 
     def cues(self, asked: Asked) -> tuple[Ids, Sequence[str], Vectors]:
         """For each proposal: its fact, its answer, and a cue for each of the weights."""
@@ -60,6 +77,8 @@ class Proposer:
         (question,) = self._embed([asked.question])
         pool = pools.pool(asked, question)
         best = pool.best(FACTS_WEIGHED)
+        spellings = map(near.triple, pool.facts[best])
+        best = best[np.array([match_form(head) != match_form(tail) for head, _, tail in spellings], bool)]
         facts, forward = np.tile(pool.facts[best], 2), np.repeat([True, False], len(best))
         heads, relations, tails = near.heads[facts], near.relations[facts], near.tails[facts]
         starts, ends = np.where(forward, heads, tails), np.where(forward, tails, heads)
@@ -78,13 +97,16 @@ class Proposer:
             for start, relation, ahead in zip(starts, relations, forward, strict=True)
         ]
         in_question = pools.shared_words(asked.question) / pools.lengths
+        tokens = words(asked.question)
+        picks = "which" in tokens[:2] or not _OBJECT_WORDS.isdisjoint(tokens)
+        points = not _PHOTO_WORDS.isdisjoint(tokens)
         cues: list[ArrayLike] = [
             np.ones(len(facts)),
             pool.seen[starts],
             pool.seen[ends],
             in_question[starts],
             in_question[ends],
-            in_question[ends] * ("or" in words(asked.question)),
+            in_question[ends] * ("or" in tokens),
             covered / max(len(lemmas), 1),
             np.sqrt(covered),
             self._embed(gapped) @ question,
@@ -94,5 +116,9 @@ class Proposer:
             np.isin(types, list(VAGUE_RELATIONS)),
             np.log(rivals),
             np.tile(pool.scores.max(initial=0) - pool.scores[best], 2),
+            pool.seen[ends] * pool.seen[starts],
+            pool.seen[ends] * in_question[starts],
+            *(np.full(len(facts), picks), picks * pool.seen[ends]),
+            *(np.full(len(facts), points), points * pool.seen[ends]),
         ]
         return facts, [near.concepts[end] for end in ends], np.array(cues, np.float32).T

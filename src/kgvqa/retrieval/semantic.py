@@ -1,15 +1,24 @@
 """Retrieval by meaning, with no training."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from kgvqa.embeddings import Embedder
 from kgvqa.graph import GraphAddress
-from kgvqa.graph.neighbourhood import Neighbourhood
+from kgvqa.graph.neighbourhood import Ids, Neighbourhood
 from kgvqa.progress import tracked
 from kgvqa.retrieval.linking import Asked, label_names
 from kgvqa.retrieval.paper import mentioned_labels
-from kgvqa.retrieval.pool import Pools
+from kgvqa.retrieval.pool import Pool, Pools
 from kgvqa.retrieval.settings import RetrievalSettings, Retrieved
+from kgvqa.text import match_form
+
+RERANKED = 200
+# What a fact loses if the question has both its ends, if a better fact joins them, and if better ones touch them.
+ECHO, SAME_ENDS, SAME_END = 2, 1, 0.4
 
 
 def retrieve(address: GraphAddress, asked: Sequence[Asked], settings: RetrievalSettings) -> list[Retrieved]:
@@ -18,13 +27,30 @@ def retrieve(address: GraphAddress, asked: Sequence[Asked], settings: RetrievalS
     found = []
     for each, vector in zip(tracked(asked, "Retrieving"), embed([each.question for each in asked]), strict=True):
         pool = pools.pool(each, vector)
-        found.append(retrieved(pools.near, each, pool.facts[pool.best(settings.facts)]))
+        found.append(retrieved(pools.near, each, _most_telling(pools, pool, each.question, settings.facts)))
     return found
 
 
-def facts_around(address: GraphAddress, asked: Sequence[Asked], settings: RetrievalSettings) -> Neighbourhood:
+def _most_telling(pools: Pools, pool: Pool, question: str, count: int) -> Ids:
+    """The best facts, less those that only repeat the question or each other."""
+    best = pool.best(max(RERANKED, count))
+    facts, near = pool.facts[best], pools.near
+    ends = np.stack([near.heads[facts], near.tails[facts]], 1)
+    scores = pool.scores[best] - ECHO * (pools.shared_words(question) / pools.lengths)[ends].min(1)
+    met: Counter[object] = Counter()
+    for at in np.argsort(-scores, kind="stable"):
+        forms = frozenset(match_form(near.concepts[end]) for end in ends[at])
+        scores[at] -= SAME_ENDS * met[forms] + SAME_END * sum(math.log1p(met[form]) for form in forms)
+        met.update([forms, *forms])
+    return facts[np.argsort(-scores, kind="stable")[:count]]
+
+
+def facts_around(
+    address: GraphAddress, asked: Sequence[Asked], settings: RetrievalSettings, *, mark_own: bool = False
+) -> Neighbourhood:
     with address.open() as graph:
-        near = graph.around({name for each in asked for name in each.mentions.names}, settings.followed)
+        names = {name for each in asked for name in each.mentions.names}
+        near = graph.around(names, settings.followed, graph.own_sources(address.own_sources) if mark_own else ())
         if not near.concepts:
             graph.require_facts()
     return near

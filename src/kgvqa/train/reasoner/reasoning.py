@@ -10,7 +10,7 @@ import torch
 
 from kgvqa.embeddings import Embedder, Vectors
 from kgvqa.graph import GraphAddress
-from kgvqa.graph.neighbourhood import COLUMNS, Ids, Neighbourhood
+from kgvqa.graph.neighbourhood import Ids, Neighbourhood
 from kgvqa.hardware import Hardware
 from kgvqa.models.guesser import Guesser
 from kgvqa.models.reasoner import Reasoner
@@ -64,7 +64,14 @@ class Reasoning:
     """Some questions, embedded, with the facts around them as the graph holds those now."""
 
     def __init__(
-        self, run: Run, address: GraphAddress, asked: Sequence[Asked], hardware: Hardware, leads: Sequence[int] = ()
+        self,
+        run: Run,
+        address: GraphAddress,
+        asked: Sequence[Asked],
+        hardware: Hardware,
+        leads: Sequence[int] = (),
+        *,
+        training: bool = False,
     ) -> None:
         """`leads` says, for each question, from which its facts are sought; by default from itself."""
         assert isinstance(run.model, Reasoner)
@@ -73,9 +80,9 @@ class Reasoning:
         self._asked, self._leads, self._answers = asked, leads or range(len(asked)), run.vocabulary.answers
         self.embed = Embedder(run.settings.retrieval.encoder, address.workspace.cache)
         if run.settings.knowledge == "none":
-            self.near = Neighbourhood(COLUMNS.empty_table())
+            self.near = Neighbourhood()
         else:
-            self.near = facts_around(address, asked, run.settings.retrieval)
+            self.near = facts_around(address, asked, run.settings.retrieval, mark_own=not training)
         self.guesser_embed = Embedder(self.config.guesser_encoder, address.workspace.cache)
         self.glances = Glances(asked, self.guesser_embed, run.extractor.feature_size)
 
@@ -102,7 +109,11 @@ class Reasoning:
             answers = verdict.answers.exp().cpu().split([len(each.terms) for each in batch])
             edges = verdict.edges.exp().cpu().split([2 * len(each.facts) for each in batch])
             for subgraph, its_answers, its_edges in zip(batch, answers, edges, strict=True):
-                yield Conclusion(subgraph, its_answers.numpy(), its_edges.numpy())
+                stated = np.bincount(subgraph.edges[1], subgraph.stated, len(subgraph.terms)).astype(np.float32)
+                total = 1 + stated.sum()  # The network's verdict has odds of 1, beside those of what is stated.
+                yield Conclusion(
+                    subgraph, (its_answers.numpy() + stated) / total, (its_edges.numpy() + subgraph.stated) / total
+                )
 
     def spelled(self, subgraph: Subgraph, nodes: Iterable[int]) -> list[str]:
         return [self.subgraphs.terms[subgraph.terms[node]] for node in nodes]

@@ -17,6 +17,7 @@ from kgvqa.graph.neighbourhood import Ids, Neighbourhood
 from kgvqa.models.reasoner_config import ReasonerConfig
 from kgvqa.retrieval.linking import STOP_WORDS, Asked, content_lemmas, content_words, label_names
 from kgvqa.retrieval.pool import Pool, Pools, relation_phrase
+from kgvqa.retrieval.stated import statements
 from kgvqa.text import match_form, plain_name, words
 from kgvqa.train.reasoner.guessing import Glances
 
@@ -31,6 +32,7 @@ class Subgraph:
     facts: Ids  # (F,): their numbers in the neighbourhood
     edges: Ids  # (2, 2F): start and end nodes, from head to tail for each fact, and then back
     edge_cues: NDArray[np.float16]  # (2F, EDGE_CUES)
+    stated: Vectors  # (2F,): the odds that the edge is an own fact which states the answer
     question: Vectors  # (D,)
     seen: Vectors  # (D,): the mean of the labels
 
@@ -46,7 +48,7 @@ class Subgraphs:
         asked: Sequence[Asked],
     ) -> None:
         self._config, self._asked, self._glances, self._centre = config, asked, Glances(asked, embed), term_centre
-        self.near = near
+        self.near, self._embed = near, embed
         self._pools = Pools(near, embed, [*answers, *(name for each in asked for name in _own_candidates(each))])
         self.terms = self._pools.terms
         numbers: dict[str, int] = {}
@@ -73,7 +75,10 @@ class Subgraphs:
             [self._answer_terms[guessed[: self._config.guesses]], self._answer_terms[guessed[in_question]], own]
         ).astype(np.int64)
 
-        chosen = self._choose_facts(pool, self._forms[candidates])
+        stated = {
+            (each.fact, each.forward): each.odds for each in statements(near, self._embed, self._asked[lead], without)
+        }
+        chosen = self._choose_facts(pool, self._forms[candidates], [fact for fact, _ in stated])
         facts = pool.facts[chosen]
         ends = np.concatenate([near.heads[facts], near.tails[facts]])
         terms = np.append(candidates, ends)
@@ -125,6 +130,9 @@ class Subgraphs:
             facts=facts,
             edges=edges,
             edge_cues=np.stack(edge_cues, 1).astype(np.float16),
+            stated=np.array(
+                [stated.get((fact, ahead), 0) for ahead in (True, False) for fact in facts.tolist()], np.float32
+            ),
             question=question,
             seen=self._glances.terms("labels", position).mean(0),
         )
@@ -136,13 +144,13 @@ class Subgraphs:
         """The nodes that stand for any of the names."""
         return np.flatnonzero(np.isin(self._forms[subgraph.terms], self._form_ids(names)))
 
-    def _choose_facts(self, pool: Pool, candidates: Ids) -> Ids:
+    def _choose_facts(self, pool: Pool, candidates: Ids, stated: list[int]) -> Ids:
         """Positions in the pool: the closest facts, and the best few that lead from a mention to each candidate."""
         heads, tails = self.near.heads[pool.facts], self.near.tails[pool.facts]
         starts, ends = np.append(heads, tails), self._forms[np.append(tails, heads)]
         wanted = np.flatnonzero(np.isin(ends, candidates))
         wanted = wanted[np.lexsort((-pool.scores[wanted % len(heads)], ends[wanted]))] if len(heads) else wanted
-        chosen = [pool.best(self._config.closest_facts)]
+        chosen = [pool.best(self._config.closest_facts), np.searchsorted(pool.facts, stated)]
         for mentioned in (pool.seen, pool.in_question):
             leading = wanted[mentioned[starts[wanted]] > 0]
             place = np.arange(len(leading)) - np.searchsorted(ends[leading], ends[leading])

@@ -54,7 +54,7 @@ class ReasonerTraining:
         )
         self._examples, self._hardware = examples, hardware
         asked = [example.asked for example in examples]
-        self._reasoning = Reasoning(self.run, address, asked, hardware, leads(examples, settings))
+        self._reasoning = Reasoning(self.run, address, asked, hardware, leads(examples, settings), training=True)
         self.near = self._reasoning.near
         if settings.knowledge != "none" and not self.near.concepts:
             raise nothing_known(examples, ", ".join(settings.train))
