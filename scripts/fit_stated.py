@@ -19,7 +19,7 @@ COLUMNS = ["relation", "tail", "questions"]
 OBJECTS = ["cup", "bicycle", "dog", "lamp", "jacket"]
 ALIKE = [{"Costs", "HasPrice"}, {"StoredIn", "AtLocation", "LivesIn"}, {"MadeIn", "ComesFrom"}, {"MadeBy", "HasBrand"}]
 FOLDS = 5
-WRONG_PAIR_WEIGHT = 0.25  # An object has a few own facts, not forty.
+WRONG_PAIR_WEIGHT = 0.5  # An object has a few own facts, not forty.
 
 
 def main() -> None:

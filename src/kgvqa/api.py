@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from kgvqa.hardware import Hardware
 
 OWN_SOURCE = "own"
+SUBGRAPH_FACTS = 100
 
 
 def open(
@@ -94,7 +95,7 @@ class Client:
 
     def retriever(self, name: str = "semantic", **settings: Any) -> "FactSource":
         """For many questions at once, also in a DataLoader's workers."""
-        return FactSource(self, RetrievalSettings(retriever=name, **settings))
+        return FactSource(self, RetrievalSettings.each([name], **settings)[0])
 
     def _retrieve(
         self, settings: RetrievalSettings, photos: Sequence["Photo"], questions: Sequence[str]
@@ -107,14 +108,16 @@ class Client:
                 self._searchers[key] = version, Searcher(self._address, settings, self._hardware, self._settings)
             return self._searchers[key][1].retrieve(photos, questions)
 
-    def subgraph(self, photo: "Photo", question: str, retriever: str = "semantic", facts: int = 100) -> "Data":
+    def subgraph(self, photo: "Photo", question: str, retriever: str = "semantic", **settings: Any) -> "Data":
         """The best facts as a torch-geometric graph, with sentence embeddings for its concepts and relations."""
         from kgvqa.answering.subgraph import as_data
 
-        return as_data(self.retrieve(photo, question, retriever, facts=facts), self._address.workspace.cache)
+        settings = settings if retriever == "paper" else {"facts": SUBGRAPH_FACTS} | settings
+        return as_data(self.retrieve(photo, question, retriever, **settings), self._address.workspace.cache)
 
     def facts(self, concept: str, relations: Sequence[str] | None = None) -> list[Fact]:
         """Strongest first."""
+        relations = [relations] if isinstance(relations, str) else relations
         with self._address.open() as graph:
             found = graph.facts_about(graph.link([concept])[concept], relations)
             if not found:
@@ -126,13 +129,17 @@ class Client:
         import pandas
 
         result = run_query(self._address, cypher, QueryLimits(**limits))
-        return pandas.DataFrame(result.rows, columns=result.columns)
+        return pandas.DataFrame(
+            {name: _column([row[at] for row in result.rows]) for at, name in enumerate(result.columns)}
+        )
 
     def add_facts(self, facts: Iterable[Sequence[Any]], source: str = OWN_SOURCE) -> int:
         """Each is a head, relation and tail, then perhaps a weight and a text. Returns how many were new."""
         from kgvqa.graph.loading import load_facts
         from kgvqa.ingest.facts import given_facts
 
+        if not source.strip():
+            raise InputError("The source has no name. Give it one.")
         table = given_facts(facts)
         with self._address.open("write") as graph:
             return load_facts(graph, {source: table}, "add_facts")[0].added
@@ -142,6 +149,13 @@ class Client:
         self._address.require_exists()
         with self._address.open("write") as graph:
             return forgetting.forget_fact(graph, head, relation, tail, source)
+
+
+def _column(values: list[Any]) -> "pandas.Series[Any]":
+    """Whole numbers stay whole beside a null."""
+    import pandas
+
+    return pandas.Series(values, dtype="Int64" if {*map(type, values)} == {int, type(None)} else None)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ _SILENT_MARKS = re.compile(r"['\u2019.]")
 _WORD = re.compile(r"[^\W_]+")
 _APOSTROPHES_AND_PERIODS = re.compile(r"['\u2019]|\.(?!\d)")
 _WORD_OR_NUMBER = re.compile(r"(?:[^\W_]|\.)+")
+_TELLING_SIGNS = re.compile(r"[$£€¥₹+#%<>]|(?<!\w)-(?=\d)")
 _ALIAS_SEPARATOR = re.compile(r",|/| or ")
 _PLURAL_ENDINGS = [
     (re.compile(plural + "$"), singular)
@@ -74,6 +75,12 @@ def match_form(answer: str) -> str:
     found = _WORD_OR_NUMBER.findall(_APOSTROPHES_AND_PERIODS.sub("", answer.lower()))
     content = [word for word in found if word not in ARTICLES] or found  # "A" may be the answer itself.
     return " ".join(simplemma.lemmatize(word, lang="en").lower() for word in content) or answer.strip()
+
+
+@lru_cache(maxsize=1 << 20)
+def answer_form(answer: str) -> str:
+    """Equal for spellings of one answer. Unlike the match form, it tells `$5` from `£5`, and `-18` from `18`."""
+    return match_form(answer) + "".join(_TELLING_SIGNS.findall(answer))
 
 
 def singulars(phrase: str) -> list[str]:

@@ -12,6 +12,10 @@ FACTS = [
     ("spoon", "WashedWith", "sand", "mine"),
     ("brightco", "Sells", "spoon", "mine"),
     ("kettle", "MadeBy", "hotco", "mine"),
+    ("spoon", "NotMadeOf", "gold", "mine"),
+    ("dog", "TrainedBy", "alice", "mine"),
+    ("dog", "TrainedBy", "carol", "mine"),
+    ("table", "MadeBy", "doubtco", "mine", -1.0),
     ("spoon", "OwnedBy", "somebody", "general"),
 ]
 
@@ -27,6 +31,13 @@ FACTS = [
         ("Who makes the kettle?", ["hotco"]),  # It is named in full, though it is not in the photo.
         ("Who makes the table?", []),
         ("Who makes the piano?", []),
+        ("Who makes the espresso?", []),
+        ("Who trained this?", []),  # A hot dog is no dog.
+        ("Who trained the dog, Alice or Bob?", ["alice"]),
+        ("What is the spoon made of?", []),
+        ("What is the spoon not made of?", ["gold"]),
+        ("Who does not make the spoon?", []),
+        ("In this photo, is the cup made by hand?", []),
         ("What is the cup made of?", []),
         ("What colour is the cup?", []),
         ("How many spoons are there?", []),
@@ -35,7 +46,9 @@ FACTS = [
     ],
 )
 def test_which_own_fact_states_the_answer(question, answers, shared_cache):
-    rows = [dict(zip(["head", "relation", "tail", "source"], fact, strict=True)) for fact in FACTS]
+    rows = [dict(zip(["head", "relation", "tail", "source", "weight"], fact, strict=False)) for fact in FACTS]
     near = Neighbourhood(COLUMNS.empty_table().from_pylist(rows, COLUMNS), ["mine"])
-    found = statements(near, Embedder(DEFAULT_ENCODER, shared_cache), asked(question, "espresso cup", "spoon", "table"))
+    found = statements(
+        near, Embedder(DEFAULT_ENCODER, shared_cache), asked(question, "espresso cup", "spoon", "table", "hot dog")
+    )
     assert [near.triple(each.fact)[2 if each.forward else 0] for each in found] == answers

@@ -65,6 +65,8 @@ def test_an_own_fact_wins_against_hundreds_of_general_ones(ask, kgvqa, embedded,
     load(embedded, [("cup", "MadeBy", "acme"), ("spoon", "MadeBy", "zorbel")], "mine")
     after = ask("Who makes the cup?")
     assert (after["answer"], [fact["tail"] for fact in after["facts"]]) == ("acme", ["acme"])
+    load(embedded, [("cup", "Costs", "$5"), ("spoon", "Costs", "£5")], "mine")
+    assert [ask(f"What does the {thing} cost?")["answer"] for thing in ("cup", "spoon")] == ["$5", "£5"]
     kgvqa("forget", "source", "mine")
     assert ask("Who makes the cup?") == before
 

@@ -20,7 +20,7 @@ from kgvqa.demo import shipped_photo
 from kgvqa.workspace import Workspace
 
 MARKUP = "<img src=x onerror=alert(1)>${alert(2)}{{3}}"
-PATIENCE = 180
+PATIENCE = 90
 
 
 @contextmanager

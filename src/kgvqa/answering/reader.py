@@ -16,7 +16,7 @@ from kgvqa.retrieval.linking import Asked
 from kgvqa.retrieval.proposals import Proposal, Proposer
 from kgvqa.retrieval.semantic import facts_around
 from kgvqa.retrieval.settings import DEFAULT_ENCODER, RetrievalSettings
-from kgvqa.text import match_form
+from kgvqa.text import answer_form
 from kgvqa.workspace.regions import Extractor
 
 NEEDS = Needs(extractor=Extractor(kind="labels"), stored_captions=True, every_label=True, own_concepts=True)
@@ -68,13 +68,14 @@ class Reader:
         by_form: dict[str, list[Proposal]] = {}
         for proposal in proposals:
             if proposal.stated or proposal.log_odds >= LEAST_LOG_ODDS:
-                by_form.setdefault(match_form(proposal.answer), []).append(proposal)
+                by_form.setdefault(answer_form(proposal.answer), []).append(proposal)
         groups = [group[:FACTS_AN_ANSWER] for group in by_form.values()][:PROPOSED]
         own, (own_score, *scores) = self.opinions(sight, question, [group[0].answer for group in groups])
-        found = [(own, own_score, by_form.get(match_form(own), [])[:FACTS_AN_ANSWER])]
-        if own not in ("yes", "no"):  # No concept answers such a question.
-            rivals = zip((group[0].answer for group in groups), scores, groups, strict=True)
-            found += [rival for rival in rivals if match_form(rival[0]) != match_form(own)]
+        found = [(own, own_score, by_form.get(answer_form(own), [])[:FACTS_AN_ANSWER])]
+        for group, score in zip(groups, scores, strict=True):
+            # No concept answers a yes-or-no question, and no fact counts as stating the answer to one.
+            if answer_form(group[0].answer) != answer_form(own) and (group[0].stated or own not in ("yes", "no")):
+                found.append((group[0].answer, score, group))
         return Reading([Candidate(*each) for each in found])
 
     def answer(self, sight: Sight, question: str) -> Answer:

@@ -9,7 +9,7 @@ from kgvqa.answering.sight import Eyes
 from kgvqa.errors import InputError
 from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
-from kgvqa.progress import tracked
+from kgvqa.progress import note, tracked
 from kgvqa.retrieval.linking import Asked
 from kgvqa.train.examples import keep_with_photos, on_other_photos
 from kgvqa.train.scoring import TOP, Prediction, Score, percent, require_answers, score
@@ -40,6 +40,8 @@ class SplitReader:
             raise InputError("The reader sees the photo itself. Use --knowledge graph, none or shuffled.")
         collection = address.workspace.collection(split.collection)
         self.split = keep_with_photos(split, lambda image: bool(collection.photo(image)), drop_others=only_with_photos)
+        if split.name.startswith("fvqa/") and split.name != "fvqa/test0":
+            note("The reader's constants were fitted on FVQA's train0, which every split but test0 overlaps.")
         images = [question.image for question in self.split.questions]
         others = on_other_photos(self.split.questions, seed=0)
         self._images = [images[other] for other in others] if shuffle_photos else images

@@ -1,10 +1,11 @@
 """From a photo to what is known of it. A photo is processed once, however many questions follow."""
 
 import hashlib
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -68,6 +69,10 @@ class Needs:
     own_concepts: bool = False  # Whether to look for the concepts of the user's own facts too.
 
 
+def _no_picture() -> None:
+    return None
+
+
 class Eyes:
     def __init__(self, address: GraphAddress, needs: Needs, hardware: Hardware, settings: AskSettings) -> None:
         self._address, self._needs, self._hardware, self._settings = address, needs, hardware, settings
@@ -100,8 +105,8 @@ class Eyes:
         for at, photo in enumerate(photos):
             if isinstance(photo, Image.Image):
                 sights[at] = self._in_memory(upright_rgb(photo))
-            elif Path(photo).exists():
-                sights[at] = self._new(photo_digest(Path(photo)), cache(partial(read_photo, Path(photo))))
+            elif os.path.exists(photo):  # noqa: PTH110 (Path raises on a name that is too long)
+                sights[at] = self._new(photo_digest(Path(photo)), partial(read_photo, Path(photo)))
             elif stored := _STORED.fullmatch(str(photo)):
                 wanted.setdefault(stored[1], {})[at] = image_key(stored[2])
             else:
@@ -120,7 +125,7 @@ class Eyes:
             return graph.concepts_of(graph.own_sources(self._address.own_sources))
 
     def _in_memory(self, picture: Image.Image) -> Sight:
-        return self._new(hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).hexdigest(), lambda: picture)
+        return self._new(hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).hexdigest(), picture.copy)
 
     def _new(self, digest: str, picture: Callable[[], Image.Image]) -> Sight:
         if digest not in self._seen:
@@ -141,7 +146,7 @@ class Eyes:
             if needs.every_label:
                 scene = replace(scene, labels=list(dict.fromkeys(scene.labels + collection.detected_labels(image))))
             path = collection.photo(image)
-            picture = partial(read_photo, path) if path else lambda: None
+            picture = partial(read_photo, path) if path else _no_picture
             extractor = collection.extractor if collection.has(image, features=True) else Extractor(kind="labels")
             sights[image] = Sight(scene, extractor, picture, partial(photo_digest, path) if path else str)
         return sights

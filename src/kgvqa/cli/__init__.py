@@ -18,7 +18,7 @@ from kgvqa.cli import (
     workspace_commands,
 )
 from kgvqa.cli.context import Context
-from kgvqa.errors import KgvqaError
+from kgvqa.errors import InputError, KgvqaError
 from kgvqa.workspace import DEFAULT_FOLDER
 
 
@@ -64,6 +64,10 @@ def main(ctx: click.Context, workspace: Path, graph: str | None, own_sources: tu
     New here? Run `kgvqa demo`.
     """
     ctx.obj = Context(workspace, graph, own_sources)
+    if own_sources:
+        with ctx.obj.graph.open() as held:
+            if unknown := set(own_sources) - set(held.own_sources(own_sources)):
+                raise InputError(f"The graph has no source {min(unknown)!r}. `kgvqa info` lists its sources.")
 
 
 for module in (

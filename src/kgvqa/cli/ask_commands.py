@@ -1,5 +1,6 @@
 """Commands that answer on any photo: in the terminal, and on a web page."""
 
+import os
 from collections.abc import Iterator
 from functools import wraps
 from pathlib import Path
@@ -113,7 +114,7 @@ def ask(
 
 
 def _is_table(argument: str) -> bool:
-    return Path(argument).suffix.lower() in TABLE_SUFFIXES and Path(argument).is_file()
+    return Path(argument).suffix.lower() in TABLE_SUFFIXES and os.path.isfile(argument)  # noqa: PTH113 (Path raises on a long question)
 
 
 def _numbered(path: Path, count: int) -> Iterator[Path]:

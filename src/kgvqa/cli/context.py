@@ -9,7 +9,7 @@ import click
 
 from kgvqa.errors import InputError
 from kgvqa.graph import GraphAddress
-from kgvqa.retrieval.settings import BUILT_IN, RetrievalSettings
+from kgvqa.retrieval.settings import RetrievalSettings
 from kgvqa.vision.settings import DEFAULT_VLM
 from kgvqa.workspace import Workspace
 
@@ -20,12 +20,7 @@ EXISTING_PATH = click.Path(exists=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 POSITIVE = click.IntRange(min=1)
 
-_RETRIEVERS_BY_OPTION = {
-    **dict.fromkeys(["objects", "facts_per_object", "direction"], ("paper",)),
-    "relations": ("paper", "semantic"),
-    "encoder": ("semantic",),
-    "facts": ("semantic", "a run"),
-}
+_RETRIEVAL_SETTINGS = ("relations", "objects", "facts_per_object", "direction", "facts", "encoder")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 vlm_option = click.option("--vlm", metavar="MODEL", default=DEFAULT_VLM, help="The reader's vision-language model.")
@@ -94,22 +89,14 @@ def retrieval_options(*, several: bool = False) -> Callable[[Command], Command]:
             if len(retrievers) > 1 and not several:
                 raise InputError("Give one --retriever.")
             names = list(dict.fromkeys(retrievers)) or ["semantic" if options.get("model") == "reasoner" else "paper"]
-            chosen = given(**{name: options.pop(name) for name in _RETRIEVERS_BY_OPTION})
-            command(*arguments, retrievals=_retrieval_settings(names, chosen), **options)
+            chosen = given(**{name: options.pop(name) for name in _RETRIEVAL_SETTINGS})
+            if chosen.get("relations", "all") != "all":
+                chosen["relations"] = [name.strip() for name in chosen["relations"].split(",")]
+            command(*arguments, retrievals=RetrievalSettings.each(names, **chosen), **options)
 
         return with_retrieval
 
     return decorate
-
-
-def _retrieval_settings(names: list[str], chosen: dict[str, Any]) -> list[RetrievalSettings]:
-    kinds = {name if name in BUILT_IN else "a run" for name in names}
-    for option in chosen:
-        if kinds.isdisjoint(takers := _RETRIEVERS_BY_OPTION[option]):
-            raise InputError(f"--{option.replace('_', '-')} is for --retriever {' or '.join(takers)}. Leave it out.")
-    if chosen.get("relations", "all") != "all":
-        chosen["relations"] = [name.strip() for name in chosen["relations"].split(",")]
-    return [RetrievalSettings(retriever=name, **chosen) for name in names]
 
 
 def require_new(file: Path, overwrite: bool) -> None:

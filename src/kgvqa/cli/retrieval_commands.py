@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kgvqa.answering.settings import AskSettings
+from kgvqa.api import Client, FactSource
 from kgvqa.cli.context import NEW_FILE, Context, json_option, only_with_photos_option, require_new, retrieval_options
 from kgvqa.cli.output import as_text, print_facts, print_json, print_list, print_table
 from kgvqa.files import replacing
@@ -25,12 +27,16 @@ def retrieve(
     context: Context, collection: str, image: str, question: str, retrievals: "list[RetrievalSettings]", as_json: bool
 ) -> None:
     """The objects chosen for a question, and their facts."""
-    from kgvqa.retrieval.linking import Asked
-    from kgvqa.train.retrievers import Retriever
+    (settings,) = retrievals
+    if settings.retriever == "paper":  # It needs no model, so it starts without torch.
+        from kgvqa.retrieval import paper
 
-    retriever = Retriever(context.graph, retrievals[0])
-    scene = retriever.scenes(context.workspace.collection(collection), [image_key(image)])[image_key(image)]
-    (found,) = retriever([Asked(question, scene)])
+        held = context.workspace.collection(collection)
+        held.require(image_key(image), features=False)
+        with context.graph.open() as graph:
+            (found,) = paper.retrieve(graph, [(question, held.objects(image_key(image)))], settings)
+    else:
+        (found,) = FactSource(Client(context.graph, AskSettings()), settings)([f"{collection}:{image}"], [question])
     if as_json:
         print_json(found)
         return

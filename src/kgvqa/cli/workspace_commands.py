@@ -7,6 +7,7 @@ from kgvqa.cli.output import as_text, print_json, print_list
 from kgvqa.errors import InputError
 from kgvqa.files import remove_folder
 from kgvqa.graph import forgetting
+from kgvqa.graph.store import own_among
 
 
 @click.command()
@@ -21,15 +22,21 @@ def info(context: Context, as_json: bool) -> None:
         held = graph.summary()
     collections = {name: len(workspace.collection(name).images()) for name in workspace.collection_names()}
     splits = {name: split_summary(workspace.split_path(name)) for name in workspace.split_names()}
+    own = own_among(held.sources, context.graph.own_sources)
     where = {"workspace": str(workspace.folder), "graph": context.graph.server or "embedded"}
     if as_json:
-        print_json(where | vars(held) | {"collections": collections, "splits": splits, "runs": workspace.run_names()})
+        print_json(
+            where
+            | vars(held)
+            | {"own_sources": own, "collections": collections, "splits": splits, "runs": workspace.run_names()}
+        )
         return
     click.echo(
         f"Graph ({where['graph']}): {held.concepts:,} concepts, {held.facts:,} facts under "
         f"{len(held.relations)} relations, {held.images:,} images, {held.captions:,} captions"
     )
     print_list("  Sources", (f"{name or 'unnamed'} ({count:,})" for name, count in held.sources.items()))
+    print_list("  Your own", (name or "unnamed" for name in own))
     if unfinished := [f"{load.source} ({load.file})" for load in held.loads if not load.finished]:
         print_list("  Unfinished", unfinished)
     click.echo(f"Workspace ({where['workspace']})")

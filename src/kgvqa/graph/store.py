@@ -1,7 +1,7 @@
 """An open graph: its facts and counts, in one order whatever the engine, and the state of its loads."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -84,10 +84,7 @@ class Graph:
 
     def own_sources(self, further: Sequence[str] = ()) -> list[str]:
         """The small sources, which are taken for the user's own, and the further ones."""
-        sizes = self._count_facts()[1]
-        if unknown := set(further) - sizes.keys():
-            raise InputError(f"The graph has no source {min(unknown)!r}. `kgvqa info` lists its sources.")
-        return sorted(name for name, size in sizes.items() if size <= OWN_SOURCE_FACTS or name in further)
+        return own_among(self._count_facts()[1], further)
 
     def concepts_of(self, sources: list[str]) -> list[str]:
         rows = self.engine.run(statements.concepts_of_sources(self.fact_types()), sources=sources) if sources else []
@@ -159,6 +156,10 @@ class Graph:
             sources=dict(sorted(sources.items())),
             loads=self.loads(),
         )
+
+
+def own_among(sizes: Mapping[str, int], further: Sequence[str]) -> list[str]:
+    return sorted(name for name, size in sizes.items() if size <= OWN_SOURCE_FACTS or name in further)
 
 
 def _types_for(relations: Iterable[str], types: list[str]) -> list[str]:

@@ -75,6 +75,8 @@ def given_facts(facts: Iterable[Sequence[Any]]) -> pa.Table:
         (head, relation, tail), (weight, text) = fact[:3], (*fact[3:], None, None)[:2]
         ends = _concept(head), _concept(tail)
         check_relation(relation)
+        if not isinstance(text, str | None) or isinstance(weight, str):
+            raise InputError(f"{fact!r:.80} is no fact. Its weight must be a number, and its text a string or None.")
         weight = _Weights().parse("" if weight is None else str(weight), "")
         rows.append((ends[0], relation, ends[1], weight, " ".join((text or "").split()) or None))
     if not rows:

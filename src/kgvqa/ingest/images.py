@@ -78,8 +78,8 @@ def _files(
             except UnicodeEncodeError:
                 report.skip(f"The name {str(path)!a} is not UTF-8. Rename it.")
                 continue
-            except OSError as error:
-                report.skip(f"Cannot read the photo {path} ({error.strerror}).")
+            except InputError as error:
+                report.skip(str(error))
                 continue
             image = image_key(path.relative_to(folder).as_posix())
             file = PhotoFile(image, str(path.resolve()), digest)

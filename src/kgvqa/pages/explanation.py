@@ -1,5 +1,6 @@
 """An answer's evidence as a picture and as HTML."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
@@ -12,6 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 from kgvqa.errors import InputError
 from kgvqa.files import replacing
 from kgvqa.pages import data_url, render
+from kgvqa.progress import note
 from kgvqa.text import concept_candidates
 
 if TYPE_CHECKING:
@@ -94,7 +96,7 @@ def _png(answer: "Answer") -> bytes:
 
     evidence = [(f"{fact.text}  [{fact.source}]", fact.attention, fact.effect) for fact in answer.facts]
     evidence = (evidence + [(each.text, each.attention, each.effect) for each in answer.captions])[:EVIDENCE_DRAWN]
-    with matplotlib.rc_context({"text.parse_math": False}):
+    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings(record=True) as complaints:
         figure = Figure(figsize=(13, 6), layout="constrained")
         figure.suptitle(f"{shorten(answer.question, 110)}  →  {answer.answer} ({answer.confidence:.0%})", size=15)
         panels = figure.subplot_mosaic("PT;PE", height_ratios=[1, 3])
@@ -118,6 +120,8 @@ def _png(answer: "Answer") -> bytes:
         for name in "PT" if evidence else "PTE":
             panels[name].set_axis_off()
         figure.savefig(stream := BytesIO(), format="png", dpi=110)
+    if any("Glyph" in str(complaint.message) for complaint in complaints):
+        note("The picture's font lacks some of these characters. An .html explanation shows them all.")
     return stream.getvalue()
 
 

@@ -1,6 +1,8 @@
 """What every retriever is told, and what it gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from kgvqa.errors import InputError
 from kgvqa.graph import Fact
@@ -12,6 +14,12 @@ PAPER_RELATIONS = (
     *("AtLocation", "LocatedNear", "PartOf", "SymbolOf"),
     *("MadeOf", "UsedFor", "ReceivesAction", "RelatedTo", "CapableOf", "MannerOf"),
 )
+_TAKERS = {
+    **dict.fromkeys(["objects", "facts_per_object", "direction"], ("paper",)),
+    "relations": ("paper", "semantic"),
+    "encoder": ("semantic",),
+    "facts": ("semantic", "a run"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +42,19 @@ class RetrievalSettings:
             raise InputError("direction must be both, out or in.")
         if isinstance(self.relations, str) and self.relations not in ("default", "all"):
             raise InputError("relations must be a list of names, or 'all'.")
+
+    @classmethod
+    def each(cls, retrievers: Sequence[str], **chosen: Any) -> list["RetrievalSettings"]:
+        """For each retriever. A setting that none of them takes is refused, and not passed over in silence."""
+        kinds = {name if name in BUILT_IN else "a run" for name in retrievers}
+        for setting in chosen:
+            if setting not in _TAKERS:
+                raise InputError(f"There is no retrieval setting {setting!r}. Choose from {', '.join(_TAKERS)}.")
+            if kinds.isdisjoint(takers := _TAKERS[setting]) or (setting == "relations" and "a run" in kinds):
+                raise InputError(
+                    f"--{setting.replace('_', '-')} is for --retriever {' or '.join(takers)}. Leave it out."
+                )
+        return [cls(retriever=name, **chosen) for name in retrievers]
 
     @property
     def followed(self) -> list[str] | None:

@@ -5,6 +5,7 @@ nothing to any model. But the user wrote it for such photos, so the reader and t
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -18,33 +19,41 @@ from kgvqa.graph.relations import template
 from kgvqa.retrieval.linking import Asked, content_lemmas, content_words
 from kgvqa.text import ARTICLES, match_form, words
 
-LEAST_ODDS = 0.5
+LEAST_ODDS = 1.0
 MOST_ODDS = 20.0
 SYNONYM = 0.5  # The cosine from which one word explains another.
 
 # Logistic weights for `fit_cues`, from scripts/fit_stated.py.
 WEIGHTS = {
-    "constant": -13.57,
-    "likeness of the wording": 16.13,
-    "likeness of the whole fact": 3.52,
-    "closest word": 5.09,
-    "shares a word": -0.39,
-    "unexplained words": -0.51,
-    "likeness of the answer": 6.16,
-    "asks for the right kind": 0.43,
-    "asks for another kind": -2.68,
-    "other preposition": -5.1,
+    "constant": -14.99,
+    "likeness of the wording": 16.35,
+    "likeness of the whole fact": 2.89,
+    "closest word": 6.77,
+    "shares a word": -0.5,
+    "no word fits": 2.25,
+    "unexplained words": -2.53,
+    "likeness of the answer": 6.84,
+    "asks for the right kind": -0.06,
+    "asks for another kind": -4.48,
+    "other preposition": -4.83,
 }
 
 _YES_OR_NO = frozenset(
     {"is", "are", "was", "were", "do", "does", "did", "can", "could", "will", "would", "should", "has", "have"}
 )
+_ASKING = frozenset({"what", "which", "who", "whom", "whose", "where", "when", "why", "how"})
+_NEGATIONS = frozenset({"not", "no", "never", "cannot", "cant", "doesnt", "dont", "didnt", "isnt", "arent", "wasnt"})
 _PREPOSITIONS = frozenset({"by", "of", "in", "at", "on", "from", "for", "with", "to", "after", "near"})
 _KINDS = {
     "who": {"by", "to", "after"},
     "whose": {"by", "to"},
     "where": {"in", "at", "on", "from", "near", "to"},
     "when": {"in", "on", "at"},
+}
+_SAME_KIND = {
+    "who": re.compile(r"\b(what|which) (company|firm|brand|manufacturer|shop|store|person|team)\b(?! is\b)"),
+    "where": re.compile(r"\b(in )?(what|which) (country|city|place|room)\b"),
+    "when": re.compile(r"\b(in )?(what|which) (year|month|date|day)\b"),
 }
 _ANY_OBJECT = frozenset({"animal", "vehicle", "device", "product", "machine", "tool", "pet"})
 
@@ -64,11 +73,17 @@ def statements(near: Neighbourhood, embed: Embedder, asked: Asked, without: Coll
             rivals[start, near.relation_types[near.relations[fact]], forward].append(fact)
     found = []
     for (start, relation, forward), facts in rivals.items():
-        answer = near.triple(facts[0])[2 if forward else 0]
+        answers = {fact: near.triple(fact)[2 if forward else 0] for fact in facts}
+        offered = [fact for fact in facts if answers[fact] in asked.mentions.question]  # Alice or Bob?
+        facts = offered or facts
+        answer = answers[facts[0]]
         if _has_that_role(asked.question, start, relation, forward=forward):
             cues = fit_cues(embed, asked.question, start, relation, answer, forward=forward)
+            shared = [lemma in content_lemmas(asked.question) for lemma in content_lemmas(start)]
+            if not any(shared[-1:]) and (any(shared) or dict(zip(WEIGHTS, cues, strict=True))["unexplained words"]):
+                continue  # It does not name the concept, and it asks about something else.
             if (odds := min(math.exp(np.dot(cues, list(WEIGHTS.values()))), MOST_ODDS)) >= LEAST_ODDS:
-                weights = near.weights[facts].clip(min=1e-3)
+                weights = near.weights[facts]
                 found += [
                     Statement(fact, forward, odds * share)
                     for fact, share in zip(facts, (weights / weights.sum()).tolist(), strict=True)
@@ -78,18 +93,26 @@ def statements(near: Neighbourhood, embed: Embedder, asked: Asked, without: Coll
 
 def _on_the_subject(near: Neighbourhood, asked: Asked) -> Iterator[tuple[int, str, bool]]:
     """Own facts on a concept that the question names, or on one in the photo if it names no other."""
-    if not near.own.any() or words(asked.question)[0] in _YES_OR_NO:
+    if not near.own.any() or _is_yes_or_no(asked.question):
         return
-    mentioned, lemmas = asked.mentions, set(content_lemmas(asked.question))
-    in_photo = mentioned.labels + mentioned.label_parts
-    names_an_object = any(lemmas.intersection(content_lemmas(name)) for name in in_photo)
-    subjects = [name for name in in_photo if not names_an_object or lemmas.intersection(content_lemmas(name))]
-    for start in dict.fromkeys(subjects + mentioned.question):
+    mentioned, tokens, lemmas = asked.mentions, words(asked.question), set(content_lemmas(asked.question))
+    # An `egyptian cat` is a cat, but a `hot dog` is no dog: only the question can tell.
+    named = [label for label in mentioned.labels if lemmas.intersection(content_lemmas(label)[-1:])]
+    for start in dict.fromkeys((named or mentioned.labels) + mentioned.question):
         facts = near.about(start)
-        for fact in facts[near.own[facts]].tolist():
+        for fact in facts[near.own[facts] & (near.weights[facts] > 0)].tolist():
             head, _, tail = near.triple(fact)
-            if not lemmas.issuperset(content_lemmas(answer := tail if head == start else head) or [answer]):
+            answer = tail if head == start else head
+            wording = _wording(near.relation_types[near.relations[fact]])
+            given_away = "or" not in tokens and lemmas.issuperset(content_lemmas(answer) or [answer])
+            if head != tail and not given_away and _NEGATIONS.isdisjoint(wording) == _NEGATIONS.isdisjoint(tokens):
                 yield fact, start, head == start
+
+
+def _is_yes_or_no(question: str) -> bool:
+    tokens = words(question)
+    opens_so = any(_YES_OR_NO.intersection(words(clause)[:1]) for clause in re.split(r"[,.:;]", question))
+    return opens_so and _ASKING.isdisjoint(tokens) and "or" not in tokens
 
 
 def _wording(relation: str) -> list[str]:
@@ -106,6 +129,8 @@ def _has_that_role(question: str, start: str, relation: str, *, forward: bool) -
 
 def fit_cues(embed: Embedder, question: str, start: str, relation: str, answer: str, *, forward: bool) -> list[float]:
     """How well the relation is what the question asks of the concept, in the order of WEIGHTS."""
+    for asking_word, phrase in _SAME_KIND.items():
+        question = phrase.sub(asking_word, question.lower())
     subject, wording, tokens = set(content_lemmas(start)), _wording(relation), words(question)
     rest = [word for word in content_words(question) if match_form(word) not in subject and word not in _ANY_OBJECT]
     verbs = content_words(" ".join(wording)) or wording
@@ -127,6 +152,7 @@ def fit_cues(embed: Embedder, question: str, start: str, relation: str, answer: 
         asking @ fact,
         max(closest, default=SYNONYM),
         bool(shared),
+        max(closest, default=SYNONYM) < SYNONYM,
         sum(nearness < SYNONYM for nearness in explained),
         asking @ end,
         right_kind,

@@ -59,6 +59,8 @@ class RunSettings:
             raise InputError("The reasoner always sees the labels. Use --knowledge none for those alone.")
         if self.model == "reasoner" and self.retrieval.retriever != "semantic":
             raise InputError("The reasoner ranks facts itself, and takes no --retriever.")
+        if self.model == "reasoner" and self.retrieval.facts != RetrievalSettings.facts:
+            raise InputError("The reasoner chooses its own number of facts. Leave --facts out.")
 
     @property
     def reads_captions(self) -> bool:

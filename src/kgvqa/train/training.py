@@ -63,6 +63,8 @@ def train(
             scored = {question.identity for question in validation.questions}
             everything, examples = examples, [each for each in examples if each.question.identity not in scored]
             note(f"Leaving out {len(everything) - len(examples):,} questions that {val} has too.")
+            if not examples:
+                raise InputError(f"Every training question is in {val} too. Train on another split.")
         trained_on = {example.question.identity for example in examples}
         trained_on |= job.retriever.run.trained_on() if job.retriever.run else set()
         if validation:

@@ -14,8 +14,11 @@ UNREADABLE_SUFFIXES = {".heic", ".heif"}  # Photos all the same, so they are nam
 
 
 def photo_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError as error:
+        raise PhotoError(f"Cannot read the photo {path} ({error.strerror}).") from error
 
 
 def read_photo(path: Path) -> Image.Image:

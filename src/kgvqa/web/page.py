@@ -114,7 +114,7 @@ def _cypher_tab(client: Client) -> None:
     @_reporting
     def query(cypher: str) -> str:
         found = client.query(cypher)
-        return _table(list(found.columns), found.to_numpy(dtype=object).tolist())
+        return _table(list(found.columns), found.astype(object).where(found.notna(), None).to_numpy().tolist())
 
     cypher = gr.Textbox(EXAMPLE_QUERY, label="Read-only Cypher", lines=4)
     gr.Button("Run", variant="primary").click(query, cypher, gr.HTML())

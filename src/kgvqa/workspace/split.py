@@ -79,6 +79,8 @@ class Split:
 def check_question(text: str) -> None:
     if len(text) > MAX_QUESTION_LENGTH:
         raise InputError(f"The question has {len(text):,} characters. Keep it to {MAX_QUESTION_LENGTH:,}.")
+    if text.encode(errors="replace").decode() != text:
+        raise InputError("The question is not UTF-8 text. Check the encoding of your terminal or file.")
     if not words(text):
         raise InputError("The question has no words. Write one, such as: What is this used for?")
 

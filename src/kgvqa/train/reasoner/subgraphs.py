@@ -1,6 +1,6 @@
 """A question's subgraph: its candidate answers, the facts between them, and the cues by which both are judged.
 
-Spellings with one match form, such as `bananas` and `banana`, are one node.
+Spellings with one form, such as `bananas` and `banana`, are one node.
 Shapes: T terms, A training answers, D the embedding size; one question's N nodes, F facts and 2F edges.
 """
 
@@ -18,7 +18,7 @@ from kgvqa.models.reasoner_config import ReasonerConfig
 from kgvqa.retrieval.linking import STOP_WORDS, Asked, content_lemmas, content_words, label_names
 from kgvqa.retrieval.pool import Pool, Pools, relation_phrase
 from kgvqa.retrieval.stated import statements
-from kgvqa.text import match_form, plain_name, words
+from kgvqa.text import answer_form, plain_name, words
 from kgvqa.train.reasoner.guessing import Glances
 
 UNGUESSED = -12.0  # The log-probability of an answer that no guesser knows.
@@ -52,7 +52,7 @@ class Subgraphs:
         self._pools = Pools(near, embed, [*answers, *(name for each in asked for name in _own_candidates(each))])
         self.terms = self._pools.terms
         numbers: dict[str, int] = {}
-        self._forms = np.array([numbers.setdefault(match_form(term), len(numbers)) for term in self.terms])
+        self._forms = np.array([numbers.setdefault(answer_form(term), len(numbers)) for term in self.terms])
         self._form_numbers = numbers
         self._answer_terms = np.array([self._pools.term_ids[answer] for answer in answers])
         self._answer_meanings = _unit(self._pools.vectors[self._answer_terms] - term_centre)
@@ -90,6 +90,11 @@ class Subgraphs:
         rank = _positions(forms, self._answer_forms[guessed])  # -1 if it is no training answer
         known = rank >= 0
         terms[known] = self._answer_terms[guessed[rank[known]]]
+        stated_odds = np.array(
+            [stated.get((fact, ahead), 0) for ahead in (True, False) for fact in facts.tolist()], np.float32
+        )
+        for edge in np.argsort(stated_odds)[np.sort(stated_odds) > 0]:  # The user's spelling wins.
+            terms[edges[1, edge]] = np.roll(ends, len(facts))[edge]
         likelihood = np.full((2, len(terms)), UNGUESSED)
         likelihood[0, known] = guess[guessed[rank[known]]]
         totals = np.bincount(self._answer_forms[ranked], np.exp(guess[ranked]))
@@ -130,15 +135,13 @@ class Subgraphs:
             facts=facts,
             edges=edges,
             edge_cues=np.stack(edge_cues, 1).astype(np.float16),
-            stated=np.array(
-                [stated.get((fact, ahead), 0) for ahead in (True, False) for fact in facts.tolist()], np.float32
-            ),
+            stated=stated_odds,
             question=question,
             seen=self._glances.terms("labels", position).mean(0),
         )
 
     def _form_ids(self, names: Sequence[str]) -> Ids:
-        return np.array([self._form_numbers.get(match_form(name), -1) for name in names], np.int64)
+        return np.array([self._form_numbers.get(answer_form(name), -1) for name in names], np.int64)
 
     def same_form(self, subgraph: Subgraph, names: Sequence[str]) -> Ids:
         """The nodes that stand for any of the names."""
