@@ -212,3 +212,18 @@ def test_a_newer_format_is_refused(address):
         graph.engine.run(statements.WRITE_FORMAT, version=99)
     with pytest.raises(InputError, match="format 99"):
         summary(address)
+
+
+def test_the_state_holds_until_any_program_changes_the_graph(address):
+    def state_and_sources():
+        with address.open() as graph:
+            return graph.engine.state(), graph.own_sources()
+
+    load(address, [("cup", "IsA", "container")], "first")
+    before = state_and_sources()
+    assert address.server or before[0] is not None
+    assert state_and_sources() == before
+    for source in ("other", "third"):
+        with address._engine("write") as engine:
+            engine.run("MATCH (:Concept)-[r:IsA]->(:Concept) SET r.source = $source", source=source)
+        assert state_and_sources()[1] == [source]

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -39,6 +39,10 @@ class Engine(ABC):
     @abstractmethod
     def types(self) -> list[str]:
         """Every relationship type, those without relationships included."""
+
+    def state(self) -> Hashable | None:
+        """Equal only while nothing, by whatever program, has changed in this graph. None if that cannot be told."""
+        return None
 
     @abstractmethod
     def add_concepts(self, names: "pa.Array") -> None:

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,8 +43,11 @@ class LadybugEngine(Engine):
     # expression is one pass: on 1.2M concepts, 2,000 names take 0.6 s in place of 8.6.
     MEMBERSHIP = r"WHERE regexp_full_match(\g<node>.\g<key>, $names)"
 
-    def __init__(self, connection: ladybug.Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: ladybug.Connection, state: Hashable | None) -> None:
+        self._connection, self._state = connection, state
+
+    def state(self) -> Hashable | None:
+        return self._state
 
     def _execute(self, statement: str, parameters: dict[str, Any]) -> ladybug.QueryResult:
         if "names" in parameters:
@@ -137,7 +140,8 @@ def _connected(path: Path | str, **options: Any) -> Iterator[LadybugEngine]:
     except RuntimeError as error:
         raise GraphError(f"Cannot open the embedded graph {path}: {first_line(error)}") from error
     with closing(database), closing(ladybug.Connection(database)) as connection:
-        yield LadybugEngine(connection)
+        file = Path(path).stat() if options.get("read_only") else None  # No one can write while we read.
+        yield LadybugEngine(connection, file and (file.st_dev, file.st_ino, file.st_size, file.st_ctime_ns))
 
 
 @contextmanager

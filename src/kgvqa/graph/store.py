@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+from cachetools import LRUCache
 
 from kgvqa.batching import in_batches
 from kgvqa.errors import GraphError, InputError
 from kgvqa.graph import statements
-from kgvqa.graph.engine import NAMES_A_STATEMENT, Engine
+from kgvqa.graph.engine import NAMES_A_STATEMENT, Engine, Row
 from kgvqa.graph.relations import TEMPLATES, relation_key, relation_name
 from kgvqa.graph.schema import IMAGE_TYPES, Fact, image_node_key, stored_fact
 from kgvqa.text import concept_candidates
@@ -18,6 +21,9 @@ if TYPE_CHECKING:
     from kgvqa.graph.neighbourhood import Neighbourhood
 
 OWN_SOURCE_FACTS = 2000
+
+_SCANS: LRUCache[object, list[Row]] = LRUCache(8)
+_SCANS_LOCK = Lock()
 
 
 @dataclass(frozen=True)
@@ -87,8 +93,18 @@ class Graph:
         return own_among(self._count_facts()[1], further)
 
     def concepts_of(self, sources: list[str]) -> list[str]:
-        rows = self.engine.run(statements.concepts_of_sources(self.fact_types()), sources=sources) if sources else []
+        rows = self._scan(statements.concepts_of_sources(self.fact_types()), sources=sources) if sources else []
         return sorted({name for row in rows for name in row if name})
+
+    def _scan(self, statement: str, **parameters: Any) -> list[Row]:
+        """For a statement that reads every fact, and that each question needs: it runs again only after a change."""
+        if (state := self.engine.state()) is None:
+            return self.engine.run(statement, **parameters)
+        key = state, statement, repr(parameters)
+        with _SCANS_LOCK:
+            if key not in _SCANS:
+                _SCANS[key] = self.engine.run(statement, **parameters)
+            return _SCANS[key]
 
     def assertions(self, source: str | None = None) -> Iterator[Fact]:
         """Every fact, once for each source that asserts it, one relation after another."""
@@ -140,7 +156,7 @@ class Graph:
         relations: Counter[str] = Counter()
         sources: Counter[str] = Counter()
         types = self.fact_types()
-        for relation_type, source, count in self.engine.run(statements.count_facts(types)) if types else []:
+        for relation_type, source, count in self._scan(statements.count_facts(types)) if types else []:
             relations[relation_name(relation_type)] += count
             sources[source or ""] += count
         return relations, sources
