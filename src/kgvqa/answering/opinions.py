@@ -16,7 +16,7 @@ from kgvqa.hardware import Hardware
 if TYPE_CHECKING:
     from kgvqa.vision.vlm import Vlm
 
-PROMPT = "{}\nAnswer with a single word or short phrase."
+PROMPT = "{}\nGive a very brief answer."  # Asked for "a single word", SmolVLM repeats one from the question.
 PHOTOS_KEPT = 16
 
 

@@ -12,11 +12,11 @@ from kgvqa.graph import GraphAddress
 from kgvqa.graph.neighbourhood import Neighbourhood
 from kgvqa.hardware import Hardware
 from kgvqa.models.reader import Candidate, confidences, weigh
-from kgvqa.retrieval.linking import Asked
+from kgvqa.retrieval.linking import Asked, content_lemmas
 from kgvqa.retrieval.proposals import Proposal, Proposer
 from kgvqa.retrieval.semantic import facts_around
 from kgvqa.retrieval.settings import DEFAULT_ENCODER, RetrievalSettings
-from kgvqa.text import answer_form
+from kgvqa.text import answer_form, words
 from kgvqa.workspace.regions import Extractor
 
 NEEDS = Needs(extractor=Extractor(kind="labels"), stored_captions=True, every_label=True, own_concepts=True)
@@ -54,6 +54,12 @@ class Reading:
         ]
 
 
+def _echoes(answer: str, question: str) -> bool:
+    """`A or B?` invites that."""
+    lemmas = set(content_lemmas(answer))
+    return bool(lemmas) and lemmas.issubset(content_lemmas(question)) and "or" not in words(question)
+
+
 class Reader:
     def __init__(self, address: GraphAddress, model: str, hardware: Hardware, *, knowledge: bool = True) -> None:
         self._address, self._knowledge = address, knowledge
@@ -76,7 +82,7 @@ class Reader:
             # No concept answers a yes-or-no question, and no fact counts as stating the answer to one.
             if answer_form(group[0].answer) != answer_form(own) and (group[0].stated or own not in ("yes", "no")):
                 found.append((group[0].answer, score, group))
-        return Reading([Candidate(*each) for each in found])
+        return Reading([Candidate(*each, echoes=_echoes(each[0], question)) for each in found])
 
     def answer(self, sight: Sight, question: str) -> Answer:
         proposer = self.proposer([asked := Asked(question, sight.scene)])

@@ -11,13 +11,14 @@ from typing import Generic, Protocol, TypeVar
 
 @dataclass(frozen=True, kw_only=True)
 class Balance:
-    """From scripts/fit_reader.py."""
+    """From scripts/fit_reader.py, but 0.5 sharper: on coco-mini that halved the overruling, at no cost."""
 
-    trust: float = 0.4  # In the model's log-probability.
-    floor: float = -4.0  # A name that the model has never heard of is unlikely to it, but not impossible.
-    sharpness: float = 1.3  # Of a fact's log-odds,
-    offset: float = 3.5  # which this then raises.
-    other: float = -1.0  # That no candidate is right.
+    trust: float = 0.55  # In the model's log-probability.
+    floor: float = -4.65  # A name that the model has never heard of is unlikely to it, but not impossible.
+    sharpness: float = 1.8  # Of a fact's log-odds,
+    offset: float = 2.6  # which this then raises.
+    echo: float = -2.05  # For an answer that only repeats the question.
+    other: float = -0.4  # That no candidate is right.
 
 
 BALANCE = Balance()
@@ -39,6 +40,7 @@ class Candidate(Generic[SupportType]):
     answer: str
     log_probability: float  # By the model, from the photo and the question.
     support: list[SupportType]  # One for each fact that proposes it.
+    echoes: bool = False
 
 
 def weigh(candidates: Sequence[Candidate[SupportType]], balance: Balance = BALANCE) -> list[list[float]]:
@@ -46,6 +48,7 @@ def weigh(candidates: Sequence[Candidate[SupportType]], balance: Balance = BALAN
     odds = []
     for candidate in candidates:
         plain = math.exp(balance.trust * candidate.log_probability) + math.exp(balance.floor)
+        plain *= math.exp(balance.echo * candidate.echoes)
         raised = (math.exp(balance.sharpness * each.log_odds + balance.offset) for each in candidate.support)
         odds.append([plain * factor for factor in (1, *raised)])
     total = sum(map(sum, odds)) + math.exp(balance.other)
