@@ -135,8 +135,9 @@ def test_own_concepts_are_those_of_small_or_named_sources(address, monkeypatch):
     monkeypatch.setattr("kgvqa.graph.store.OWN_SOURCE_FACTS", 1)
     load(address, [("a", "IsA", "b"), ("c", "IsA", "d")], "large")
     load(address, [("e", "MadeBy", "f")], "small")
+    load(address, [("e", "UsedFor", "drinking")], "uses")
     with address.open() as graph:
-        assert [graph.concepts_of(graph.own_sources(named)) for named in ([], ["large"])] == [
+        assert [graph.things_of(graph.own_sources(named)) for named in ([], ["large"])] == [
             ["e", "f"],
             list("abcdef"),
         ]

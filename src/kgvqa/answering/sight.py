@@ -122,7 +122,7 @@ class Eyes:
             return []
         with self._address.open() as graph:
             graph.require_facts()  # Before any model is downloaded.
-            return graph.concepts_of(graph.own_sources(self._address.own_sources))
+            return graph.things_of(graph.own_sources(self._address.own_sources))
 
     def _in_memory(self, picture: Image.Image) -> Sight:
         return self._new(hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).hexdigest(), picture.copy)

@@ -65,6 +65,13 @@ TEMPLATES = {
     "DbpediaOccupation": "the occupation of {} is {}",
     "DbpediaProduct": "{} produces {}",
 }
+# Their tails are activities, properties or ideas.
+_ABSTRACT_TAILS = """
+CapableOf Causes CausesDesire DefinedAs Desires Entails HasContext HasFirstSubevent HasLastSubevent HasPrerequisite
+HasProperty HasSubevent MannerOf MotivatedByGoal NotCapableOf NotDesires NotHasProperty NotUsedFor ReceivesAction
+SymbolOf UsedFor
+"""
+ABSTRACT_TAILS = frozenset(_ABSTRACT_TAILS.split())
 # Ladybug keeps node and relationship tables in one namespace, and ignores case.
 _RESERVED = frozenset({"concept", "image", "caption", "depicts", "kgvqaformat", "kgvqaload", "kgvqasync"})
 

@@ -63,7 +63,7 @@ def facts_of_source(relation_type: str) -> str:
 
 
 def concepts_of_sources(types: Iterable[str]) -> str:
-    return f"{_edges(types)} WHERE coalesce(r.source, '') IN $sources RETURN h.name, t.name"
+    return f"{_edges(types)} WHERE coalesce(r.source, '') IN $sources RETURN h.name, type(r), t.name"
 
 
 def update_facts(relation_type: str) -> str:

@@ -12,7 +12,7 @@ from kgvqa.batching import in_batches
 from kgvqa.errors import GraphError, InputError
 from kgvqa.graph import statements
 from kgvqa.graph.engine import NAMES_A_STATEMENT, Engine, Row
-from kgvqa.graph.relations import TEMPLATES, relation_key, relation_name
+from kgvqa.graph.relations import ABSTRACT_TAILS, TEMPLATES, relation_key, relation_name
 from kgvqa.graph.schema import IMAGE_TYPES, Fact, image_node_key, stored_fact
 from kgvqa.text import concept_candidates
 from kgvqa.workspace.regions import Caption
@@ -92,9 +92,12 @@ class Graph:
         """The small sources, which are taken for the user's own, and the further ones."""
         return own_among(self._count_facts()[1], further)
 
-    def concepts_of(self, sources: list[str]) -> list[str]:
+    def things_of(self, sources: list[str]) -> list[str]:
+        """The sources' concepts that a photo could show, and so no activities or properties."""
         rows = self._scan(statements.concepts_of_sources(self.fact_types()), sources=sources) if sources else []
-        return sorted({name for row in rows for name in row if name})
+        heads = {head for head, _, _ in rows}
+        tails = {tail for _, relation_type, tail in rows if relation_type not in ABSTRACT_TAILS}
+        return sorted(filter(None, heads | tails))
 
     def _scan(self, statement: str, **parameters: Any) -> list[Row]:
         """For a statement that reads every fact, and that each question needs: it runs again only after a change."""

@@ -36,24 +36,28 @@ def boxed_photo(answer: "Answer") -> Image.Image | None:
         return None
     scale = SIDE / max(photo.size)
     photo = photo.resize((max(round(photo.width * scale), 1), max(round(photo.height * scale), 1)))
-    pen, font = ImageDraw.Draw(photo, "RGBA"), ImageFont.load_default(17)
-    ranked = sorted(
-        (each for each in answer.objects if each.box), key=lambda each: (-(each.attention or 0), -each.score)
-    )
-    boxes = list({tuple(each.box or ()): each for each in reversed(ranked)}.values())  # A region's best label.
-    boxes.sort(key=ranked.index)
-    most = max((each.attention or 0 for each in boxes), default=0)
-    for place, seen in reversed(list(enumerate(boxes))):
-        weight, colour = (seen.attention or 0) / most if most else 0.3, _colour(answer, seen)
-        left, top, right, bottom = (side * scale for side in seen.box or ())
+    pen, font = ImageDraw.Draw(photo, "RGBA"), ImageFont.load_default(22)
+    regions: dict[tuple[float, ...], DetectedObject] = {}  # Each with its best label, and the best first.
+    for seen in sorted(answer.objects, key=lambda each: (-(each.attention or 0), -each.score)):
+        if seen.box:
+            regions.setdefault(tuple(side * scale for side in seen.box), seen)
+    most = max((seen.attention or 0 for seen in regions.values()), default=0)
+    for box, seen in reversed(regions.items()):
+        weight = (seen.attention or 0) / most if most else 0.3
         pen.rectangle(
-            (left, top, right, bottom), outline=f"{colour}{round(110 + 145 * weight):02x}", width=round(1 + 5 * weight)
+            box, outline=f"{_colour(answer, seen)}{round(130 + 125 * weight):02x}", width=round(2 + 6 * weight)
         )
-        if place < NAMED_BOXES:
-            name = f"{seen.label} {seen.attention:.0%}" if seen.attention else seen.label
-            corner = min(left + 4, photo.width - font.getlength(name) - 4), top + 3
-            x0, y0, x1, y1 = pen.textbbox(corner, name, font)
-            pen.rectangle((x0 - 4, y0 - 3, x1 + 4, y1 + 3), fill=f"{colour}e0")
+    taken: list[tuple[float, ...]] = []
+    for place, ((left, top, _, _), seen) in enumerate(regions.items()):
+        name, colour = f"{seen.label} {seen.attention:.0%}" if seen.attention else seen.label, _colour(answer, seen)
+        corner = min(left + 4, photo.width - font.getlength(name) - 4), top + 3
+        x0, y0, x1, y1 = pen.textbbox(corner, name, font)
+        covers = any(
+            x0 < right and its_left < x1 and y0 < bottom and its_top < y1 for its_left, its_top, right, bottom in taken
+        )
+        if (place < NAMED_BOXES or colour == EXPLICIT) and not covers:
+            taken.append((x0 - 4, y0 - 3, x1 + 4, y1 + 3))
+            pen.rectangle(taken[-1], fill=f"{colour}e0")
             pen.text(corner, name, "white", font)
     return photo
 

@@ -10,11 +10,11 @@ from kgvqa.embeddings import Embedder
 from kgvqa.graph import GraphAddress
 from kgvqa.graph.neighbourhood import Ids, Neighbourhood
 from kgvqa.progress import tracked
-from kgvqa.retrieval.linking import Asked, label_names
+from kgvqa.retrieval.linking import Asked, content_lemmas, label_names
 from kgvqa.retrieval.paper import mentioned_labels
 from kgvqa.retrieval.pool import Pool, Pools
 from kgvqa.retrieval.settings import RetrievalSettings, Retrieved
-from kgvqa.text import match_form
+from kgvqa.text import match_form, plain_name
 
 RERANKED = 200
 # What a fact loses if the question has both its ends, if a better fact joins them, and if better ones touch them.
@@ -60,7 +60,9 @@ def retrieved(near: Neighbourhood, asked: Asked, facts: Iterable[int]) -> Retrie
     """The facts, with the concepts from which the search for them started."""
     labels = [seen.label for seen in asked.scene.objects]
     concepts = {label: [name for name in label_names(label) if name in near.ids] for label in labels}
-    explicit = [name for label in mentioned_labels(asked.question, labels) for name in concepts[label]]
+    lemmas = set(content_lemmas(asked.question))
+    by_last_word = [label for label in labels if lemmas.intersection(content_lemmas(plain_name(label))[-1:])]
+    explicit = [name for label in mentioned_labels(asked.question, labels) + by_last_word for name in concepts[label]]
     of_labels = dict.fromkeys(name for names in concepts.values() for name in names)
     return Retrieved(
         explicit=list(dict.fromkeys(explicit)),

@@ -80,18 +80,16 @@ def _ask_tab(client: Client) -> gr.Dropdown:
                 [READER, *client.runs()], value=READER, label="Model", info="The reader needs no training."
             )
             button = gr.Button("Ask", variant="primary")
-            with gr.Accordion("Add or remove a fact", open=False):
-                examples = {"Head": "espresso cup", "Relation": "MadeBy", "Tail": "Acme"}
-                triple = [
-                    gr.Textbox(label=label, placeholder=example, max_lines=1) for label, example in examples.items()
-                ]
-                with gr.Row():
-                    edits = {add: gr.Button("Add", min_width=80), remove: gr.Button("Remove", min_width=80)}
-                edited = gr.HTML(padding=False)
         with gr.Column(scale=3):
-            answer = gr.HTML(
-                _message("The answer appears here. The first takes longer, while the models load."), min_height=120
-            )
+            waiting = _message("The answer appears here. The first takes longer, while the models load.")
+            answer = gr.HTML(waiting, min_height=120, padding=False)
+    with gr.Accordion("Add or remove a fact", open=False):
+        with gr.Row(equal_height=True):
+            examples = {"Head": "espresso cup", "Relation": "MadeBy", "Tail": "Acme"}
+            triple = [gr.Textbox(label=label, placeholder=example, max_lines=1) for label, example in examples.items()]
+            with gr.Column(scale=0, min_width=120):
+                edits = {add: gr.Button("Add", size="md"), remove: gr.Button("Remove", size="md")}
+        edited = gr.HTML(padding=False)
     gr.on([button.click, question.submit], ask, [photo, question, model], answer, api_name="ask")
     for action, its_button in edits.items():
         its_button.click(action, triple, edited)
