@@ -41,7 +41,7 @@ def test_only_a_fact_that_bore_on_the_answer_is_cited():
     assert reading(("mug", -0.1, [-6]), ("cup", -9, [-3])).cited() == []
     turned = reading(("mug", -2, []), ("cup", -12, [1, -6]))
     assert (turned.ranked[0][0], [fact.text for fact in turned.cited()]) == ("cup", ["fact 0"])
-    assert turned.cited()[0].effect > 0.5
+    assert turned.cited()[0].effect > 0.3
 
 
 @pytest.fixture

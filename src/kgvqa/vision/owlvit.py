@@ -32,7 +32,7 @@ REGIONS = 36
 MIN_SCORE = 0.1
 PROMPT = "a photo of a {}"
 MAX_OVERLAP = 0.6  # Two boxes whose intersection over union is greater are one region.
-NEARLY_AS_SURE = 0.7
+OWN_NAME_SHARE = 0.3  # Of the region's best usual score. At 0.7, most specific names were missed.
 NAMES_A_BATCH = 256
 
 
@@ -94,11 +94,12 @@ class OwlVitDetector:
             self._model.class_predictor(regions, embeddings[None])[0][0].sigmoid().cpu()
             for embeddings in (self._name_embeddings, self._embeddings(names))
         )
-        sure = own >= (NEARLY_AS_SURE * usual.amax(1, keepdim=True)).clamp(min=self.extractor.min_score)
-        return [
-            Label(names[name], round(float(own[region, name]), 4), None, region)
-            for region, name in sure.nonzero().tolist()
-        ]
+        sure = own >= (OWN_NAME_SHARE * usual.amax(1, keepdim=True)).clamp(min=self.extractor.min_score)
+        found = sorted((-float(own[region, at]), region, names[at]) for region, at in sure.nonzero().tolist())
+        best: dict[tuple[int, str], Label] = {}  # One cup is not both an espresso cup and a paper cup.
+        for score, region, name in found:
+            best.setdefault((region, name.rpartition(" ")[2]), Label(name, round(-score, 4), None, region))
+        return list(best.values())
 
     def _embed(self, prompts: list[str]) -> Tensor:
         tokens = self._tokenizer(prompts, padding=True, truncation=True, return_tensors="pt").to(self._device)
