@@ -21,7 +21,7 @@ Vectors = NDArray[np.float32]
 
 
 @cache
-def _loaded(name: str) -> tuple[Any, Any]:
+def load_encoder(name: str) -> tuple[Any, Any]:
     from transformers import AutoModel  # Slow to import, and not needed once all is cached.
 
     from kgvqa.hub import load_pretrained
@@ -30,9 +30,9 @@ def _loaded(name: str) -> tuple[Any, Any]:
 
 
 @torch.no_grad()
-def _encode(name: str, texts: Sequence[str]) -> torch.Tensor:
+def encode(name: str, texts: Sequence[str]) -> torch.Tensor:
     """The mean of the model's states over each text's tokens."""
-    model, tokenizer = _loaded(name)
+    model, tokenizer = load_encoder(name)
     ids = tokenizer(list(texts), truncation=True, max_length=MAX_TOKENS)["input_ids"]
     by_length: dict[int, list[int]] = {}  # Batches of one length need no padding.
     for position, tokens in enumerate(ids):
@@ -56,7 +56,7 @@ class Embedder:
         missing = sorted((text for text in distinct if text not in known), key=len)
         with progress("Embedding", len(missing), "texts") as bar:
             for batch in in_batches(missing, TEXTS_A_COMMIT):
-                vectors = torch.nn.functional.normalize(_encode(self._name, batch)).half().numpy()
+                vectors = torch.nn.functional.normalize(encode(self._name, batch)).half().numpy()
                 self._cache.put(new := dict(zip(batch, map(bytes, vectors), strict=True)))
                 known |= new
                 bar.update(len(batch))

@@ -62,8 +62,8 @@ def test_only_what_an_edit_adds_is_embedded_again(embedded, kgvqa, workspace, mo
 
     load(embedded, FACTS)
     add_collection(workspace, "home", {"1": (["umbrella"], [0] * 8)})
-    before, encoded, encode = tails(), [], embeddings._encode
-    monkeypatch.setattr(embeddings, "_encode", lambda name, texts: encoded.extend(texts) or encode(name, texts))
+    before, encoded, encode = tails(), [], embeddings.encode
+    monkeypatch.setattr(embeddings, "encode", lambda name, texts: encoded.extend(texts) or encode(name, texts))
     load(embedded, [("umbrella", "IsA", "bright colour")], "mine")
     assert tails() == ["bright colour", *before]
     kgvqa("forget", "source", "mine")

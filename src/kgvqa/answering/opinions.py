@@ -34,7 +34,7 @@ class Opinions:
 
     def __call__(self, sight: Sight, question: str, others: Sequence[str]) -> tuple[str, list[float]]:
         """Its own answer; and the log-probability of that, then of each of the others."""
-        digest, prompt = sight.digest(), PROMPT.format(question.strip())
+        digest, prompt = sight.digest(), PROMPT.format(" ".join(question.split()))
         keys = {answer: json.dumps([digest, prompt, answer]) for answer in (None, *others)}
         known = {key: json.loads(value) for key, value in self._cache.get(keys.values()).items()}
         if len(known) < len(keys):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from kgvqa.batching import in_batches
+from kgvqa.embeddings import encode, load_encoder
 from kgvqa.errors import InputError
 from kgvqa.files import open_text
 from kgvqa.progress import note, progress
@@ -32,21 +33,14 @@ def _is_plain(word: str) -> bool:
 
 
 def _from_model(needed: set[str], name: str, common: int) -> tuple[list[str], Tensor]:
-    from transformers import AutoModel
-
-    from kgvqa.hub import load_pretrained
-
-    model, tokenizer = load_pretrained(AutoModel, name)
+    tokenizer = load_encoder(name)[1]
     ids = tokenizer.get_vocab()
     known = list(filter(_is_plain, sorted(ids, key=ids.get)))[:common]
-    # By number of tokens, so that batches need next to no padding.
     words = sorted(needed.union(known), key=lambda word: (word not in ids and len(tokenizer.tokenize(word)), word))
     batches = []
     with progress("Embedding words", len(words), "words") as bar:
         for batch in in_batches(words, WORDS_A_BATCH):
-            tokens = tokenizer(batch, padding=True, truncation=True, max_length=16, return_tensors="pt")
-            mask = tokens["attention_mask"][..., None]
-            batches.append((model(**tokens).last_hidden_state * mask).sum(1) / mask.sum(1))
+            batches.append(encode(name, batch))
             bar.update(len(batch))
     vectors = torch.cat(batches)
     vectors -= vectors.mean(0)  # A model's vectors all lean one way, which says nothing about any one word.
