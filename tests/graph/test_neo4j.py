@@ -7,7 +7,8 @@ from kgvqa.errors import GraphError, InputError
 from kgvqa.graph import GraphAddress, forgetting, statements
 from kgvqa.graph.neo4j_engine import Neo4jEngine, plan_operators
 from kgvqa.ingest.sync import sync_collection
-from kgvqa.retrieval.paper import PAPER_RELATIONS, RetrievalSettings, retrieve
+from kgvqa.retrieval.paper import retrieve
+from kgvqa.retrieval.settings import PAPER_RELATIONS, RetrievalSettings
 from kgvqa.workspace.regions import SeenObject
 
 pytestmark = pytest.mark.neo4j

@@ -61,7 +61,7 @@ def test_only_what_an_edit_adds_is_embedded_again(embedded, kgvqa, workspace, mo
         return [fact["tail"] for fact in json.loads(kgvqa(*line))["facts"]]
 
     load(embedded, FACTS)
-    add_collection(workspace, "home", {"1": (["umbrella"], [0] * 8)})
+    add_collection(workspace, "home", {"1": (["umbrella"], [0] * 8)}, kind="imported")
     before, encoded, encode = tails(), [], embeddings.encode
     monkeypatch.setattr(embeddings, "encode", lambda name, texts: encoded.extend(texts) or encode(name, texts))
     load(embedded, [("umbrella", "IsA", "bright colour")], "mine")

@@ -53,10 +53,10 @@ def train(
     workspace = address.workspace
     if name in (*BUILT_IN, READER):
         raise InputError(f"{name!r} names something built in. Give the run another name.")
+    job = _Job(address, workspace.unfinished_run_folder(name), settings, hardware, overwrite, only_with_photos)
     with workspace.writing("run", name):
         if name in workspace.run_names() and not overwrite:
             raise InputError(f"Run {name!r} exists. Use another name, or add --overwrite.")
-        job = _Job(address, workspace.unfinished_run_folder(name), settings, hardware, overwrite, only_with_photos)
         examples = [example for split_name in settings.train for example in job.prepare(split_name)[1]]
         validation = job.prepare(val)[0] if val else None
         if validation and without_val:
