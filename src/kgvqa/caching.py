@@ -21,15 +21,15 @@ class Cache:
     def _connect(self) -> closing[sqlite3.Connection]:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         connection = sqlite3.connect(self._path, timeout=WAIT_SECONDS)
-        connection.execute("CREATE TABLE IF NOT EXISTS embedding (text TEXT PRIMARY KEY, vector BLOB)")
+        connection.execute("CREATE TABLE IF NOT EXISTS result (key TEXT PRIMARY KEY, value BLOB)")
         return closing(connection)
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
         """Those that it holds."""
         with self._connect() as store:
-            lookup = "SELECT text, vector FROM embedding WHERE text IN (SELECT value FROM json_each(?))"
+            lookup = "SELECT key, value FROM result WHERE key IN (SELECT value FROM json_each(?))"
             return dict(store.execute(lookup, [json.dumps(list(keys))]))
 
     def put(self, results: Mapping[str, bytes]) -> None:
         with self._connect() as store, store:
-            store.executemany("INSERT OR IGNORE INTO embedding VALUES (?, ?)", results.items())
+            store.executemany("INSERT OR IGNORE INTO result VALUES (?, ?)", results.items())
