@@ -1,11 +1,12 @@
 import socket
 
+import neo4j
 import pytest
 from samples import add_collection, facts_about, load, summary
 
 from kgvqa.errors import GraphError, InputError
 from kgvqa.graph import GraphAddress, forgetting, statements
-from kgvqa.graph.neo4j_engine import Neo4jEngine, plan_operators
+from kgvqa.graph.neo4j_engine import plan_operators
 from kgvqa.ingest.sync import sync_collection
 from kgvqa.retrieval.paper import retrieve
 from kgvqa.retrieval.settings import PAPER_RELATIONS, RetrievalSettings
@@ -28,18 +29,14 @@ def test_constraints_and_indexes_exist(server):
         assert expected in [(kind, *on) for kind, entity, *on in indexes if entity == "RELATIONSHIP"]
 
 
-@pytest.mark.parametrize("relations", [list(PAPER_RELATIONS), ["SymbolOf"], None])
+@pytest.mark.parametrize("relations", [list(PAPER_RELATIONS), ["SymbolOf"], "all"])
 def test_retrieval_seeks_and_never_scans(server, monkeypatch, relations):
     common = [(f"c{number}", PAPER_RELATIONS[number % 8], f"c{number * 7 % 500}") for number in range(5000)]
     load(server, [*common, ("c1", "SymbolOf", "c2")])
-    ran, run = [], Neo4jEngine.run
+    ran, run = [], neo4j.Session.run
     with server.open() as graph:
         with monkeypatch.context() as patch:
-            patch.setattr(
-                Neo4jEngine,
-                "run",
-                lambda self, text, **values: ran.append((text, values)) or run(self, text, **values),
-            )
+            patch.setattr(neo4j.Session, "run", lambda self, *sent: ran.append(sent) or run(self, *sent))
             objects = [SeenObject(f"c{number}s", 1, 0.5) for number in range(300)]
             assert retrieve(graph, [("Why?", objects)], RetrievalSettings(relations=relations))[0].facts
 

@@ -115,6 +115,8 @@ def test_browse_and_cypher_show_text_as_text_and_never_write(page):
     expect(page.get_by_text(MARKUP)).to_be_visible()
 
     page.get_by_role("tab", name="Cypher").click()
+    click(page, "Run")  # The example, which also shows that the tab has finished mounting.
+    expect(page.get_by_role("cell", name="AtLocation").first).to_be_visible()
     page.get_by_label("Read-only Cypher").fill(f"RETURN '{MARKUP}' AS text, 7 AS number")
     click(page, "Run")
     expect(page.get_by_role("row").last.get_by_role("cell")).to_have_text([MARKUP, "7"])
