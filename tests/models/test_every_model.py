@@ -33,3 +33,20 @@ def test_labels_serve_as_regions_by_the_mean_of_their_words(config):
         vectors = torch.stack([model.embedding.weight[[2, 3]].mean(0), model.embedding.weight[4], torch.zeros(5)])
         from_words = model(replace(inputs, regions=torch.tensor([[[2, 3], [4, 0], [0, 0]]])))
         assert_close(from_words.logits, model(replace(inputs, regions=vectors[None])).logits)
+
+
+def test_questions_that_share_an_image_get_what_each_would_with_its_own_copy(config):
+    model, images = build(config), torch.tensor([1, 0, 1, 3, 1])
+    shared = replace(batch(QUESTIONS), boxes=batch(QUESTIONS).boxes[images], images=images)
+    with torch.no_grad():
+        copied = model(replace(shared, regions=shared.regions[images], images=None))
+        assert_close(model(shared).logits, copied.logits)
+
+
+def test_the_training_path_gives_the_evaluation_paths_answers_when_nothing_is_dropped(config):
+    model = build(config)
+    expected = model(batch(QUESTIONS)).logits.detach()
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 1e-12
+    assert_close(model.train()(batch(QUESTIONS)).logits, expected)

@@ -8,6 +8,7 @@ import torch
 from plain import KAN, QUESTIONS, RNG, assert_close, batch, build, by_sentence, sigmoid, softmax, weights_of
 
 from kgvqa.models.kan import Kan
+from kgvqa.models.packing import Packed
 from kgvqa.train.presets import kan_paper
 
 
@@ -81,18 +82,18 @@ class Plain:
 def test_each_part_follows_its_equations():
     model = build(KAN).double()
     plain, (x, y) = Plain(model), RNG.normal(size=(2, 3, 8))
-    states, question, mask = torch.tensor(x)[None], torch.tensor(y)[None], torch.ones(1, 3, dtype=torch.bool)
+    states, question = (Packed.of(torch.tensor(each)[None], torch.ones(1, 3, dtype=torch.bool)) for each in (x, y))
     cam, eam = model.question_stream.layers[0], model.image_stream.layers[0]
     assert_close(
         model._encode_facts(torch.tensor([[[3, 4, 0], [5, 0, 0]]]))[0][0],
         np.vstack([plain.lstm("fact_lstm", f) for f in ([3, 4], [5])]),
     )
     assert_close(
-        eam.guided_attention(states, question, mask)[0],
+        eam.guided_attention(states, question),
         plain.attention("image_stream.layers.0.guided_attention", x, y),
     )
-    assert_close(cam(states, mask)[0], plain.layer("question_stream.layers.0", x, None))
-    assert_close(eam(states, mask, question, mask)[0], plain.layer("image_stream.layers.0", x, y))
+    assert_close(cam(states).values, plain.layer("question_stream.layers.0", x, None))
+    assert_close(eam(states, question).values, plain.layer("image_stream.layers.0", x, y))
     image, known = RNG.normal(size=(2, 10))
     assert_close(model.gate(torch.tensor(image), torch.tensor(known)), plain.image_share(image, known))
 

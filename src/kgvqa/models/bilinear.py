@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
+from kgvqa.models.dropout import Dropout
 from kgvqa.models.interface import masked_softmax
+from kgvqa.models.packing import Packed
 
 RANK = 3  # Of the attention map, in widths.
 
@@ -20,25 +22,25 @@ def normed_linear(inputs: int, outputs: int) -> nn.Linear:
 
 
 def projection(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
-    return nn.Sequential(nn.Dropout(dropout), normed_linear(inputs, outputs), nn.ReLU())
+    return nn.Sequential(Dropout(dropout), normed_linear(inputs, outputs), nn.ReLU(inplace=True))
 
 
 class BilinearAttention(nn.Module):
     def __init__(self, thing_size: int, width: int, glimpses: int, dropout: float, heavy_dropout: float) -> None:
         super().__init__()
         self.things = projection(thing_size, RANK * width, dropout)
+        self.things.insert(2, Dropout(heavy_dropout, inplace=True))  # It commutes with the ReLU.
         self.words = projection(width, RANK * width, dropout)
-        self.dropout = nn.Dropout(heavy_dropout)
         self.glimpses = normed_linear(RANK * width, glimpses)
         nn.init.normal_(start := torch.empty(glimpses, RANK * width))
         self.glimpses.weight = start
 
-    def forward(self, things: Tensor, thing_mask: Tensor, words: Tensor, word_mask: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, things: Packed, words: Packed) -> tuple[Tensor, Tensor]:
         """The maps, each one softmax over all pairs, and their logits: both (B, G, M, N)."""
-        by_glimpse = self.words(words)[:, None] * self.glimpses.weight[:, None]  # (B, G, N, RANK * W)
-        logits = torch.einsum("bmr,bgnr->bgmn", self.dropout(self.things(things)), by_glimpse)
+        by_glimpse = words.through(self.words)[:, None] * self.glimpses.weight[:, None]  # (B, G, N, RANK * W)
+        logits = torch.einsum("bmr,bgnr->bgmn", things.through(self.things), by_glimpse)
         logits = logits.float() + self.glimpses.bias[:, None, None]
-        pairs = (thing_mask[:, :, None] & word_mask[:, None, :])[:, None]
+        pairs = (things.mask[:, :, None] & words.mask[:, None, :])[:, None]
         maps = masked_softmax(logits.flatten(2), pairs.flatten(2)).view_as(logits)
         return maps, logits.masked_fill(~pairs, -torch.inf)
 
@@ -50,8 +52,8 @@ class Glimpse(nn.Module):
         super().__init__()
         self.things = projection(thing_size, width, dropout)
         self.words = projection(width, width, dropout)
-        self.output = nn.Sequential(nn.Dropout(dropout), normed_linear(width, width))
+        self.output = nn.Sequential(Dropout(dropout), normed_linear(width, width))
 
-    def forward(self, things: Tensor, words: Tensor, attention: Tensor) -> Tensor:
-        seen: Tensor = self.output(((attention.transpose(1, 2) @ self.things(things)) * self.words(words)).sum(1))
+    def forward(self, things: Packed, words: Packed, attention: Tensor) -> Tensor:
+        seen: Tensor = self.output(((attention.mT @ things.through(self.things)) * words.through(self.words)).sum(1))
         return seen

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from kgvqa.models.bilinear import BilinearAttention, Glimpse, normed_linear, projection
 from kgvqa.models.counter import BOXES, Counter
+from kgvqa.models.dropout import Dropout
+from kgvqa.models.packing import Packed
 from kgvqa.models.interface import PADDING, Inputs, Model, Outputs, masked_softmax, real_words_first
 
 
@@ -56,7 +58,7 @@ class Coin(Model):
             self.caption_attention = BilinearAttention(context, context, 1, dropout, config.heavy_dropout)
             self.caption_glimpse = Glimpse(context, context, dropout)
         joined = width + 2 * context * knowledge
-        self.hidden = nn.Sequential(normed_linear(joined, 2 * width), nn.ReLU(), nn.Dropout(config.heavy_dropout))
+        self.hidden = nn.Sequential(normed_linear(joined, 2 * width), nn.ReLU(), Dropout(config.heavy_dropout))
         self.classifier = normed_linear(2 * width, answers)
 
     def forward(self, inputs: Inputs) -> Outputs:
@@ -68,8 +70,9 @@ class Coin(Model):
             context = self.word_attention(self.read(self.context_gru, inputs.question), word_mask)  # (B, N, C)
             positions, caption_mask = real_words_first(inputs.knowledge)
             captions = self.read(self.caption_gru, inputs.knowledge.flatten(1).gather(1, positions))  # (B, T, C)
-            attention = self.caption_attention(captions, caption_mask, context, word_mask)[0][:, 0]  # (B, T, N)
-            told = self.caption_glimpse(captions, context, attention) * caption_mask.any(1, keepdim=True)
+            pair = Packed.of(captions, caption_mask), Packed.of(context, word_mask)
+            attention = self.caption_attention(*pair)[0][:, 0]  # (B, T, N)
+            told = self.caption_glimpse(*pair, attention) * caption_mask.any(1, keepdim=True)
             sequences += [context + told[:, None], context]
             caption_of_word = positions // inputs.knowledge.shape[2]
             caption_attention = caption_attention.scatter_add(1, caption_of_word, attention.sum(2))
@@ -78,11 +81,11 @@ class Coin(Model):
 
     def _look(self, inputs: Inputs, word_mask: Tensor) -> tuple[Tensor, Tensor]:
         """The question's states after all glimpses (B, N, W), and the attention that each region had (B, M)."""
-        question = self.read(self.question_gru, inputs.question)
-        regions, region_mask = self.region_vectors(inputs.regions)
-        maps, logits = self.image_attention(regions, region_mask, question, word_mask)  # (B, G, M, N), made once
-        counts = self.counter(inputs.boxes, logits.max(-1).values, region_mask)
+        question = Packed.of(self.read(self.question_gru, inputs.question), word_mask)
+        regions = self.region_vectors(inputs)
+        maps, logits = self.image_attention(regions, question)  # (B, G, M, N), made once
+        counts = self.counter(inputs.boxes, logits.max(-1).values, regions.mask)
         for number, (glimpse, count) in enumerate(zip(self.glimpses, self.counts, strict=True)):
             seen = glimpse(regions, question, maps[:, number]) + count(counts[:, number])
-            question = question + seen[:, None]
-        return question, maps.sum(3).mean(1)
+            question = question.holding(question.values + question.pack(seen[:, None].expand(-1, maps.shape[3], -1)))
+        return question.pad(question.values), maps.sum(3).mean(1)

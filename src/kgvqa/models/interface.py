@@ -1,12 +1,14 @@
 """What every model takes and gives.
 
-Shapes: B questions, N question words, M regions, D the feature size, F sentences, L their words, A answers.
+Shapes: B questions on I images, N question words, M regions, D the feature size, F sentences, L their words, A answers.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
+
+from kgvqa.models.packing import Packed
 
 PADDING = 0  # The word id that fills a sequence at its end.
 
@@ -14,14 +16,13 @@ PADDING = 0  # The word id that fills a sequence at its end.
 @dataclass(frozen=True)
 class Inputs:
     question: Tensor  # (B, N) word ids
-    regions: Tensor  # (B, M, D) features, or the word ids of labels in their place; a row of zeros is padding
+    regions: Tensor  # (I, M, D) features, or the word ids of labels in their place; a row of zeros is padding
     boxes: Tensor  # (B, M, 4): left, top, right, bottom; zeros where unknown
     knowledge: Tensor  # (B, F, L) word ids: facts, captions, or labels with their attributes
+    images: Tensor | None = None  # (B,): each question's row of `regions`; None if each has its own
 
     def to(self, device: torch.device) -> "Inputs":
-        regions = self.regions.to(device)
-        regions = regions.float() if regions.is_floating_point() else regions
-        return Inputs(self.question.to(device), regions, self.boxes.to(device), self.knowledge.to(device))
+        return replace(self, **{name: part.to(device) for name, part in vars(self).items() if part is not None})
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,13 @@ class Model(nn.Module):
             states: Tensor = recurrence(self.embedding(words))[0]
         return states
 
-    def region_vectors(self, regions: Tensor) -> tuple[Tensor, Tensor]:
-        """The vectors, and which of them are no padding."""
-        if regions.is_floating_point():
-            return regions, regions.any(-1)
-        real = regions != PADDING
-        return (self.embedding(regions) * real[..., None]).sum(2) / real.sum(2, keepdim=True).clamp(min=1), real.any(2)
+    def region_vectors(self, inputs: Inputs) -> Packed:
+        real = inputs.regions != PADDING
+        regions = Packed.of(inputs.regions, real.byte().amax(2).bool(), inputs.images)  # `any` is far slower.
+        if inputs.regions.is_floating_point():
+            return regions.holding(regions.values.to(self.embedding.weight.dtype))
+        words = regions.pack(real)[..., None]
+        return regions.holding((self.embedding(regions.values) * words).sum(1) / words.sum(1).clamp(min=1))
 
 
 def real_words_first(sentences: Tensor) -> tuple[Tensor, Tensor]:

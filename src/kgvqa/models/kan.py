@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from kgvqa.errors import InputError
 from kgvqa.models.interface import PADDING, Inputs, Model, Outputs, real_words_first
 from kgvqa.models.layers import AttentionLayer, AttentionPool
+from kgvqa.models.packing import Packed
 
 GATES = ("gate", "scalar-gate")
 
@@ -42,10 +43,10 @@ class Stream(nn.Module):
         )
         self.pool = AttentionPool(config.width, config.pooled, config.dropout)
 
-    def forward(self, states: Tensor, mask: Tensor, *question_and_mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, states: Packed, question: Packed | None = None) -> tuple[Packed, Tensor, Tensor]:
         for layer in self.layers:
-            states = layer(states, mask, *question_and_mask)
-        pooled, attention = self.pool(states, mask)
+            states = layer(states, question)
+        pooled, attention = self.pool(states)
         return states, pooled, attention
 
 
@@ -88,18 +89,17 @@ class Kan(Model):
                 self.join = nn.Linear(2 * config.pooled, config.pooled)
 
     def forward(self, inputs: Inputs) -> Outputs:
-        question_mask = inputs.question != PADDING
-        question = self.read(self.question_lstm, inputs.question)  # Eqs. 2-4: (B, N, W)
-        question, asked, _ = self.question_stream(question, question_mask)
+        words = self.read(self.question_lstm, inputs.question)  # Eqs. 2-4: (B, N, W)
+        question, asked, _ = self.question_stream(Packed.of(words, inputs.question != PADDING))
 
-        regions, region_mask = self.region_vectors(inputs.regions)
-        regions = self.region_projection(regions)  # (B, M, W)
-        _, fused, region_attention = self.image_stream(regions, region_mask, question, question_mask)
+        regions = self.region_vectors(inputs)
+        regions = Packed.of(regions.through(self.region_projection), regions.mask)
+        _, fused, region_attention = self.image_stream(regions, question)
 
         fact_attention, share = region_attention.new_zeros(inputs.knowledge.shape[:2]), None
         if self.knowledge:
             facts, fact_mask, fact_of_word = self._encode_facts(inputs.knowledge)
-            _, known, word_attention = self.knowledge_stream(facts, fact_mask, question, question_mask)
+            _, known, word_attention = self.knowledge_stream(Packed.of(facts, fact_mask), question)
             fact_attention = fact_attention.scatter_add(1, fact_of_word, word_attention)
             fused, share = self._fuse(fused, known, fact_mask.any(1, keepdim=True))
 
