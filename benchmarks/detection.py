@@ -1,20 +1,16 @@
-"""Photos a second: kgvqa's detector against transformers' stock fp32 one, with the same model and vocabulary.
+"""Seconds a photo: kgvqa's detector against transformers' stock fp32 one, with the same model and vocabulary."""
 
-python benchmarks/detection.py PHOTOS
-"""
-
-import argparse
-import tempfile
-import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 from PIL import Image
 from transformers import AutoProcessor, OwlViTForObjectDetection
 
+from benchmarks.measuring import Row, measured, seconds_of
 from kgvqa.batching import in_batches
+from kgvqa.demo import shipped_photo
 from kgvqa.hardware import choose_hardware
 from kgvqa.ingest.images import PHOTOS_A_BATCH
 from kgvqa.vision.owlvit import INPUT_SIZE, PROMPT, OwlVitDetector
@@ -22,47 +18,40 @@ from kgvqa.vision.photos import read_photo
 from kgvqa.vision.settings import DEFAULT_DETECTOR, DetectorSettings
 from kgvqa.vision.vocabulary import read_vocabulary
 
-Detect = Callable[[list[Image.Image]], object]
+PHOTOS = ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg"] * 2
+STOCK_SIZE = 768
 
 
-def stock(names: list[str]) -> Detect:
+def _seconds_a_photo(detect: Callable[[list[Image.Image]], object], count: int) -> float:
+    batches = in_batches(list(map(shipped_photo, PHOTOS[:count])), PHOTOS_A_BATCH)
+    return seconds_of(lambda: [detect(list(map(read_photo, batch))) for batch in batches]) / count
+
+
+def stock(names: int | None, photos: int) -> float:
     """As on the model's card."""
     processor = AutoProcessor.from_pretrained(DEFAULT_DETECTOR)
     model = OwlViTForObjectDetection.from_pretrained(DEFAULT_DETECTOR)
+    prompts = [PROMPT.format(name) for name in read_vocabulary()[:names]]
 
     @torch.inference_mode()
-    def detect(photos: list[Image.Image]) -> object:
-        prompts = [[PROMPT.format(name) for name in names]] * len(photos)
-        outputs = model(**processor(text=prompts, images=photos, return_tensors="pt"))
+    def detect(photos: list[Image.Image], prompts: list[str] = prompts) -> object:
+        outputs = model(**processor(text=[prompts] * len(photos), images=photos, return_tensors="pt"))
         sizes = [(photo.height, photo.width) for photo in photos]
         return processor.post_process_grounded_object_detection(outputs, target_sizes=sizes)
 
-    return detect
+    detect([read_photo(shipped_photo(PHOTOS[0]))], prompts[:1])
+    return _seconds_a_photo(detect, photos)
 
 
-def photos_a_second(detect: Detect, paths: list[Path]) -> float:
-    detect([read_photo(paths[0])])
-    started = time.perf_counter()
-    for batch in in_batches(paths, PHOTOS_A_BATCH):
-        detect([read_photo(path) for path in batch])
-    return len(paths) / (time.perf_counter() - started)
+def ours(size: int, cache: Path) -> float:
+    detector = OwlVitDetector(DetectorSettings(input_size=size), cache, choose_hardware("cpu", "fp32"))
+    detector.detect([read_photo(shipped_photo(PHOTOS[0]))])
+    return _seconds_a_photo(detector.detect, len(PHOTOS))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path)
-    paths = sorted(parser.parse_args().photos.glob("*.jpg"))[:24]
-    hardware, names = choose_hardware("cpu"), read_vocabulary()
-    print(f"kgvqa computes in {hardware.dtype}, on {torch.get_num_threads()} threads.")
-    baseline = photos_a_second(stock(names), paths[:4])
-    bare = photos_a_second(stock(names[:1]), paths)
-    print(f"stock, {len(names):,} names: {baseline:.2f} photos/s\nstock, one name: {bare:.2f} photos/s")
-    with tempfile.TemporaryDirectory() as cache:
-        detector = partial(OwlVitDetector, cache=Path(cache), hardware=hardware)
-        for size in (768, INPUT_SIZE):
-            rate = photos_a_second(detector(DetectorSettings(input_size=size)).detect, paths)
-            print(f"kgvqa, {size} px: {rate:.2f} photos/s, {rate / baseline:.1f}x stock, {rate / bare:.2f}x one name")
-
-
-if __name__ == "__main__":
-    main()
+def rows() -> Iterator[Row]:
+    baselines = {"stock": measured(stock, None, 2), "stock with one name": measured(stock, 1, len(PHOTOS))}
+    with TemporaryDirectory() as cache:
+        for size in (STOCK_SIZE, INPUT_SIZE):
+            cost = measured(ours, size, Path(cache))
+            yield from (Row(f"detecting a photo, {size} px", cost, its, name) for name, its in baselines.items())

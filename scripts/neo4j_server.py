@@ -29,7 +29,8 @@ server.bolt.telemetry.enabled=false
 server.http.enabled=false
 server.https.enabled=false
 dbms.security.auth_enabled=true
-dbms.security.allow_csv_import_from_file_urls=false
+dbms.security.allow_csv_import_from_file_urls={csv}
+server.directories.import=import
 dbms.usage_report.enabled=false
 server.memory.pagecache.size=1g
 db.memory.transaction.max=1g
@@ -51,21 +52,29 @@ def jars() -> Path:
     return folder
 
 
+def java() -> list[str]:
+    return ["java", "-Xmx2g", "-cp", f"{jars()}/*"]
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
+
+
 def _listens(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
-def running_server(home: Path, port: int, password: str) -> Iterator["subprocess.Popen[bytes]"]:
-    """The password is set on the first start in `home` only."""
+def running_server(home: Path, port: int, password: str, *, csv: bool = False) -> Iterator["subprocess.Popen[bytes]"]:
+    """The password is set on the first start in `home` only. With `csv`, LOAD CSV may read `home`/import."""
     if _listens(port):
         raise RuntimeError(f"Port {port} is taken. Stop what uses it, or choose another with NEO4J_PORT.")
-    java = ["java", "-Xmx2g", "-cp", f"{jars()}/*"]
     conf, log = home / "conf", home / "logs" / "console.log"
     for folder in (conf, log.parent):
         folder.mkdir(parents=True, exist_ok=True)
-    (conf / "neo4j.conf").write_text(CONFIG.format(port=port))
+    (conf / "neo4j.conf").write_text(CONFIG.format(port=port, csv=str(csv).lower()))
     if not (home / "data" / "dbms" / "auth.ini").exists():
         # From a file of arguments, so that the password is not in the list of processes.
         arguments = conf / "arguments"
@@ -73,11 +82,11 @@ def running_server(home: Path, port: int, password: str) -> Iterator["subprocess
         escaped = password.replace("\\", "\\\\").replace('"', '\\"')
         arguments.write_text(f'org.neo4j.cli.AdminTool dbms set-initial-password -- "{escaped}"')
         environment = os.environ | {"NEO4J_HOME": str(home), "NEO4J_CONF": str(conf)}
-        done = subprocess.run([*java, f"@{arguments}"], env=environment, capture_output=True, text=True)
+        done = subprocess.run([*java(), f"@{arguments}"], env=environment, capture_output=True, text=True)
         arguments.unlink()
         if done.returncode:
             raise RuntimeError(f"Neo4j did not take the password: {done.stderr.strip()}")
-    command = [*java, "org.neo4j.server.CommunityEntryPoint", f"--home-dir={home}", f"--config-dir={conf}"]
+    command = [*java(), "org.neo4j.server.CommunityEntryPoint", f"--home-dir={home}", f"--config-dir={conf}"]
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:
             deadline = time.monotonic() + START_SECONDS

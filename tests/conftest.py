@@ -1,11 +1,10 @@
 import os
 import shutil
-import socket
 from functools import partial
 from pathlib import Path
 
 import pytest
-from neo4j_server import running_server
+from neo4j_server import free_port, running_server
 from samples import add_fact_world, run_command
 
 from kgvqa.graph import GraphAddress
@@ -25,8 +24,7 @@ def _no_settings_from_outside(monkeypatch):
 def neo4j_server(tmp_path_factory):
     if not os.environ.get("CI") and not (shutil.which("java") and shutil.which("mvn")):
         pytest.skip("Neo4j needs Java and Maven. In CI this is a failure.")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with running_server(tmp_path_factory.mktemp("neo4j"), port, PASSWORD):
         yield f"neo4j://127.0.0.1:{port}"
 

@@ -10,9 +10,10 @@ from click.testing import CliRunner
 from kgvqa import demo
 from kgvqa.cli import main
 from kgvqa.graph.loading import FACTS, load_facts
+from kgvqa.ingest.sync import changing
 from kgvqa.retrieval.linking import Asked
 from kgvqa.retrieval.scenes import Scene
-from kgvqa.workspace.collection import Collection, PhotoFile, changing
+from kgvqa.workspace.collection import Collection, PhotoFile
 from kgvqa.workspace.regions import Caption, Extractor, Label, Regions
 from kgvqa.workspace.split import Question, Split
 
@@ -32,7 +33,7 @@ def run_command(workspace, *arguments, on=None, fails=False):
 def load(address, rows, source="test"):
     """Each row is a head, relation and tail, then perhaps a weight and a text."""
     filled = [dict(zip(FACTS.names, (*row, *(1.0, None)[len(row) - 3 :]), strict=True)) for row in rows]
-    with address.open("load") as graph:
+    with address.open("write") as graph:
         (report,) = load_facts(graph, {source: pa.Table.from_pylist(filled, FACTS)}, "facts.tsv")
     return report
 
@@ -52,7 +53,8 @@ def add_collection(workspace, name, images, **extractor):
     settings = {"model": "made-up", "weights_digest": "0", "input_size": 32, "regions": 3, "min_score": 0.1}
     extractor = Extractor(**settings | {"feature_size": 8, "vocabulary": list(USES)} | extractor)
     workspace.create()
-    collection = Collection.create(workspace.collection_folder(name), extractor)
+    collection = Collection(workspace.collection_folder(name))
+    collection.extractor = extractor
     found = []
     for image, (labels, features) in images.items():
         boxes = np.tile(np.float32([1, 2, 30, 20]), (len(labels), 1))
@@ -60,6 +62,7 @@ def add_collection(workspace, name, images, **extractor):
         regions = Regions(40, 30, boxes, labels, scores, np.float16(features).reshape(len(labels), 8))
         found.append((PhotoFile(image, f"{image}.jpg", image), regions))
     collection.append(found)
+    collection.mark_finished()
     return collection
 
 
@@ -119,7 +122,7 @@ def add_fact_world(address):
         labels[f"plain{number}"] = [Label(thing)]
         question = Question(f"p{number}", f"plain{number}", f"Is there a {thing} here?", ["yes"])
         splits["train" if number % 4 else "val"].append(question)
-    with changing(workspace, "facts") as collection:
+    with changing(address, "facts") as collection:
         collection.set_labels(labels)
     for name, questions in splits.items():
         Split(f"facts/{name}", "facts", questions).write(workspace.split_path(f"facts/{name}"))

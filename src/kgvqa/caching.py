@@ -3,11 +3,15 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 
+from kgvqa.batching import in_batches
+from kgvqa.progress import progress
+
 WAIT_SECONDS = 600
+KEYS_A_COMMIT = 2048
 
 
 class Cache:
@@ -33,3 +37,17 @@ class Cache:
     def put(self, results: Mapping[str, bytes]) -> None:
         with self._connect() as store, store:
             store.executemany("INSERT OR IGNORE INTO result VALUES (?, ?)", results.items())
+
+    def fill(
+        self, keys: Iterable[str], compute: Callable[[list[str]], Iterable[bytes]], description: str = ""
+    ) -> dict[str, bytes]:
+        """All the keys' results. What is missing is computed and kept, a batch at a time."""
+        wanted = sorted(set(keys))
+        known = self.get(wanted)
+        missing = sorted((key for key in wanted if key not in known), key=len)
+        with progress(description, len(missing), "texts") as bar:
+            for batch in in_batches(missing, KEYS_A_COMMIT):
+                self.put(new := dict(zip(batch, compute(batch), strict=True)))
+                known |= new
+                bar.update(len(batch))
+        return known

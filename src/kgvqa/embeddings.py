@@ -1,6 +1,6 @@
 """Sentence embeddings. One depends on nothing but model and text, so the cache follows every edit to the graph."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 
 from kgvqa.batching import in_batches
 from kgvqa.caching import Cache
-from kgvqa.progress import progress
 
 TEXTS_A_BATCH = 256
-TEXTS_A_COMMIT = 2048
 MAX_TOKENS = 64
 
 Vectors = NDArray[np.float32]
@@ -51,14 +49,9 @@ class Embedder:
         self._name, self._cache = name, Cache(cache_folder, "embeddings", name)
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
-        distinct = sorted(set(texts)) or [""]
-        known = self._cache.get(distinct)
-        missing = sorted((text for text in distinct if text not in known), key=len)
-        with progress("Embedding", len(missing), "texts") as bar:
-            for batch in in_batches(missing, TEXTS_A_COMMIT):
-                vectors = torch.nn.functional.normalize(encode(self._name, batch)).half().numpy()
-                self._cache.put(new := dict(zip(batch, map(bytes, vectors), strict=True)))
-                known |= new
-                bar.update(len(batch))
+        known = self._cache.fill(texts or [""], self._embed, "Embedding")
         stored = np.frombuffer(b"".join(known[text] for text in texts), np.float16)
-        return stored.reshape(-1, len(known[distinct[0]]) // 2).astype(np.float32)
+        return stored.reshape(-1, len(next(iter(known.values()))) // 2).astype(np.float32)
+
+    def _embed(self, texts: list[str]) -> Iterator[bytes]:
+        return map(bytes, torch.nn.functional.normalize(encode(self._name, texts)).half().numpy())

@@ -69,6 +69,14 @@ def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.removed")))
 
 
+def remove_leftovers(folder: Path) -> None:
+    """Those of a killed `replacing` within the folder, or `remove_folder` on it. The caller holds its lock."""
+    for scratch in folder.rglob(".*.tmp*"):
+        scratch.unlink()
+    for removed in folder.parent.glob(f".{folder.name}.{'?' * 8}.removed"):
+        shutil.rmtree(removed)
+
+
 def holds_json(path: Path) -> bool:
     with open_text(path) as text:
         return bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text.read(1000)))

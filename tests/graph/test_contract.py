@@ -217,11 +217,11 @@ def test_a_newer_format_is_refused(address):
 def test_the_state_holds_until_any_program_changes_the_graph(address):
     def state_and_sources():
         with address.open() as graph:
-            return graph.engine.state(), graph.own_sources()
+            return graph.engine.state, graph.own_sources()
 
     load(address, [("cup", "IsA", "container")], "first")
     before = state_and_sources()
-    assert address.server or before[0] is not None
+    assert before[0] is not None
     assert state_and_sources() == before
     for source in ("other", "third"):
         with address._engine("write") as engine:

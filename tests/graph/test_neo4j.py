@@ -41,7 +41,7 @@ def test_retrieval_seeks_and_never_scans(server, monkeypatch, relations):
             assert retrieve(graph, [("Why?", objects)], RetrievalSettings(relations=relations))[0].facts
 
         def operators(statement, values):
-            profile = graph.engine._session.run("PROFILE " + graph.engine.render(statement), values).consume().profile
+            profile = graph.engine._session.run("PROFILE " + statement, values).consume().profile
             return list(plan_operators(profile))
 
         linking, fetching = (operators(*statement) for statement in ran if ":Concept" in statement[0])

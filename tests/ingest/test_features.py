@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kgvqa.ingest import features as importing
+from kgvqa.workspace.collection import Collection
 from kgvqa.workspace.regions import Label
 
 FEATURES = np.arange(3 * 8, dtype=np.float32).reshape(3, 8)
@@ -103,7 +104,7 @@ def test_memory_does_not_grow_with_the_file(workspace, tmp_path, monkeypatch):
     line = row("{}", 640, 480, 3, BOXES, np.ones((3, 20_000), np.float32))
     (path := tmp_path / "large.tsv").write_text("".join(line.replace("{}", str(number)) for number in range(200)))
     tracemalloc.start()
-    assert importing.ingest_features(workspace, "coco", [path]).imported == 200
+    assert importing.ingest_features(Collection(workspace.collection_folder("coco")), [path]).imported == 200
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < path.stat().st_size / 6

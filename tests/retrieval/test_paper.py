@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from samples import load
 
@@ -15,7 +16,9 @@ FACTS = [
     *((name, "IsA", "thing") for name in ("car", "sky", "road", "bus")),
 ]
 LABELS = ["gizmo"] * 4 + ["tree"] * 3 + ["bird"] * 2 + ["sky", "road", "car", "bus", "umbrella"] + ["bus"] * 5
-OBJECTS = seen_objects(sure_labels(LABELS, [0.5] * 9 + [0.9, 0.5, 0.5, 0.2, 0.2] + [0.05] * 5, None, min_score=0.1))
+OBJECTS = seen_objects(
+    sure_labels(LABELS, np.float32([0.5] * 9 + [0.9, 0.5, 0.5, 0.2, 0.2] + [0.05] * 5), None, min_score=0.1)
+)
 
 
 def retrieved(address, question, **settings):

@@ -6,13 +6,14 @@ import torch
 
 from kgvqa.answering.result import ALTERNATIVES, Answer, CaptionEvidence, evidence, ranking
 from kgvqa.answering.sight import Sight
+from kgvqa.batching import in_batches
 from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
 from kgvqa.progress import note
 from kgvqa.retrieval.linking import Asked
 from kgvqa.text import words
 from kgvqa.train.examples import Example
-from kgvqa.train.inference import infer
+from kgvqa.train.inference import CPU_BATCH, infer
 from kgvqa.train.knowledge import look_up
 from kgvqa.train.runs import Run
 from kgvqa.workspace.split import Question
@@ -35,7 +36,7 @@ class AttentionModel:
 
         example = Example(Question("", "", question, []), sight.scene, told)
         reduced = [replace(example, knowledge=told[:at] + told[at + 1 :]) for at in range(len(told))]
-        batches = list(infer(run.model, self._batcher, [example, *reduced], self._exact))
+        batches = list(infer(run.model, self._batcher, in_batches([example, *reduced], CPU_BATCH), self._exact))
         outputs, logits = batches[0], torch.cat([batch.logits for batch in batches])
         ranked = logits[0].argsort(descending=True, stable=True)[: 1 + ALTERNATIVES]
         confidence, *without = logits[:, ranked[0]].sigmoid().tolist()

@@ -1,6 +1,6 @@
 """The reader on a whole split, beside the bare model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from kgvqa.answering.reader import NEEDS, Reader, Reading
@@ -11,6 +11,7 @@ from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
 from kgvqa.progress import note, tracked
 from kgvqa.retrieval.linking import Asked
+from kgvqa.team import Result
 from kgvqa.train.examples import keep_with_photos, on_other_photos
 from kgvqa.train.scoring import TOP, Prediction, Score, percent, require_answers, score
 from kgvqa.workspace.split import Split
@@ -39,6 +40,7 @@ class SplitReader:
         if knowledge == "labels":
             raise InputError("The reader sees the photo itself. Use --knowledge graph, none or shuffled.")
         collection = address.workspace.collection(split.collection)
+        collection.require_finished()
         self.split = keep_with_photos(split, lambda image: bool(collection.photo(image)), drop_others=only_with_photos)
         if split.name.startswith("fvqa/") and split.name != "fvqa/test0":
             note("The reader's constants were fitted on FVQA's train0, which every split but test0 overlaps.")
@@ -48,6 +50,7 @@ class SplitReader:
         eyes = Eyes(address, replace(NEEDS, own_concepts=knowledge != "none"), hardware, AskSettings())
         self._sights = eyes.see([f"{collection.name}:{image}" for image in self._images])
         self._leads = others if knowledge == "shuffled" else range(len(images))
+        self._team = hardware.team
         self._reader = Reader(address, model, hardware, knowledge=knowledge != "none")
 
     def readings(self) -> list[Reading]:
@@ -56,26 +59,29 @@ class SplitReader:
             for question, sight in zip(self.split.questions, self._sights, strict=True)
         ]
         proposer = self._reader.proposer(asked)
-        found = {
-            at: self._reader.read(self._sights[at], asked[at].question, proposer.proposals(asked[self._leads[at]]))
-            for at in self._by_photo()
-        }
-        return [found[at] for at in range(len(asked))]
+        return self._by_photo(
+            lambda at: self._reader.read(
+                self._sights[at], asked[at].question, proposer.proposals(asked[self._leads[at]])
+            )
+        )
 
-    def _by_photo(self) -> Iterator[int]:
-        """So that each is looked at once."""
-        return tracked(sorted(range(len(self._images)), key=self._images.__getitem__), "Reading")
+    def _by_photo(self, work: Callable[[int], Result]) -> list[Result]:
+        """A result for each question, in an order of work that looks at each photo once."""
+        order = sorted(range(len(self._images)), key=self._images.__getitem__)
+        found = dict(self._team.map(lambda share: [(at, work(at)) for at in tracked(share, "Reading")], order))
+        return [found[at] for at in range(len(order))]
 
     def predictions(self, readings: list[Reading]) -> list[Prediction]:
-        choices = {}
-        for at in self._by_photo():
-            if offered := self.split.questions[at].choices:
-                scores = self._reader.opinions(self._sights[at], self.split.questions[at].text, offered)[1][1:]
-                best = readings[at].ranked[0][0]
-                choices[at] = best if best in offered else offered[scores.index(max(scores))]
+        def choice(at: int) -> str | None:
+            question, best = self.split.questions[at], readings[at].ranked[0][0]
+            if not question.choices or best in question.choices:
+                return best if question.choices else None
+            scores = self._reader.opinions(self._sights[at], question.text, question.choices)[1][1:]
+            return question.choices[scores.index(max(scores))]
+
         return [
-            Prediction([answer for answer, _ in reading.ranked[:TOP]], choices.get(at))
-            for at, reading in enumerate(readings)
+            Prediction([answer for answer, _ in reading.ranked[:TOP]], chosen)
+            for reading, chosen in zip(readings, self._by_photo(choice), strict=True)
         ]
 
     def evaluate(self) -> ReaderEvaluation:

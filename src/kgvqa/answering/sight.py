@@ -131,7 +131,7 @@ class Eyes:
         if digest not in self._seen:
             photo = picture()  # Before the detector, which is slow to load.
             (regions,) = self._detector.detect([photo])
-            labels = sure_labels(regions.labels, regions.scores.tolist(), None, self._detector.extractor.min_score)
+            labels = sure_labels(regions.labels, regions.scores, None, self._detector.extractor.min_score)
             captions = self._captioner.describe(photo, regions.boxes) if self._needs.new_captions else []
             self._seen[digest] = Scene(labels, captions, lambda: (regions.features, regions.boxes))
         return Sight(self._seen[digest], self._detector.extractor, picture, lambda: digest)

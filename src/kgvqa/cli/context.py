@@ -1,7 +1,9 @@
 """What commands share: the workspace, the graph, and common options."""
 
 from collections.abc import Callable
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from functools import wraps
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -46,14 +48,19 @@ def device_options(command: Command) -> Command:
 
 
 def hardware_options(command: Command) -> Command:
-    """Hands the command a `hardware`."""
+    """Hands the command a `hardware`. Under torchrun the processes share its work, and the first one prints."""
 
     @device_options
     @wraps(command)
     def with_hardware(*arguments: Any, device: str, precision: str, **options: Any) -> None:
         from kgvqa.hardware import choose_hardware
 
-        command(*arguments, hardware=choose_hardware(device, precision), **options)
+        hardware = choose_hardware(device, precision, in_team=True)
+        with ExitStack() as stack:
+            if not hardware.team.leads:
+                stack.enter_context(redirect_stdout(StringIO()))
+                stack.enter_context(redirect_stderr(StringIO()))
+            command(*arguments, hardware=hardware, **options)
 
     return with_hardware
 

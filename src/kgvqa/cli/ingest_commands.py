@@ -27,7 +27,7 @@ def ingest() -> None:
 def _load(context: Context, by_source: "dict[str, pa.Table]", file: Path, as_json: bool) -> None:
     from kgvqa.graph.loading import load_facts
 
-    with context.graph.open("load") as graph:
+    with context.graph.open("write") as graph:
         reports = load_facts(graph, by_source, file.name)
     if as_json:
         print_json(reports)
@@ -113,14 +113,15 @@ def images(
     collection of imported features or labels, --captions only describes.
     """
     from kgvqa.ingest.images import ingest_images
+    from kgvqa.ingest.sync import changing
 
-    context.graph.check()
     asked = given(**asked, vocabulary=vocabulary and read_vocabulary(vocabulary))
     captioner = captioner or (DEFAULT_CAPTIONER if captions else None)
-    report = ingest_images(context.workspace, collection, folder, hardware, captioner, **asked)
+    with changing(context.graph, collection, hardware.team) as target:
+        report = ingest_images(target, folder, context.workspace.cache, hardware, captioner, **asked)
     counts = f"{report.detected:,} photos detected, {report.already_known:,} known, {report.described:,} described"
-    _sync_and_report(context, collection, report, counts, as_json)
-    if report.skipped:
+    _report(collection, report, counts, as_json)
+    if report.skipped and hardware.team.leads:
         raise click.ClickException(f"Photos skipped, and named above: {len(report.skipped):,}.")
 
 
@@ -129,11 +130,7 @@ def _note_strangers(collection: "Collection", images: Iterable[str]) -> None:
         note(f"{len(new):,} of these images, such as {min(new)!r}, were not in {collection.name}. Check their names.")
 
 
-def _sync_and_report(context: Context, collection: str, report: object, summary: str, as_json: bool) -> None:
-    from kgvqa.ingest.sync import sync_collection
-
-    with context.graph.open("write") as graph:
-        sync_collection(graph, context.workspace.collection(collection))
+def _report(collection: str, report: object, summary: str, as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
@@ -159,14 +156,13 @@ def features(
 ) -> None:
     """Region features made elsewhere: bottom-up TSV files, or folders of .npz or .npy."""
     from kgvqa.ingest.features import ingest_features
+    from kgvqa.ingest.sync import changing
 
-    context.graph.check()
     objects, qualities = (read_vocabulary(path) if path else None for path in (vocabulary, attributes))
-    report = ingest_features(
-        context.workspace, collection, paths, objects=objects, attributes=qualities, made_by=extractor
-    )
+    with changing(context.graph, collection) as target:
+        report = ingest_features(target, paths, objects=objects, attributes=qualities, made_by=extractor)
     counts = f"{report.imported:,} images imported, {report.already_known:,} known"
-    _sync_and_report(context, collection, report, counts, as_json)
+    _report(collection, report, counts, as_json)
 
 
 @ingest.command()
@@ -177,15 +173,14 @@ def features(
 def labels(context: Context, collection: str, paths: tuple[Path, ...], as_json: bool) -> None:
     """Object labels made elsewhere, as JSON Lines or a table. They take the place of those images' own."""
     from kgvqa.ingest.labels import read_labels
-    from kgvqa.workspace.collection import changing
+    from kgvqa.ingest.sync import changing
 
-    context.graph.check()
     found = read_labels(paths)
-    with changing(context.workspace, collection) as target:
+    with changing(context.graph, collection) as target:
         _note_strangers(target, found)
         target.set_labels(found)
     counts = {"images": len(found), "labels": sum(map(len, found.values()))}
-    _sync_and_report(context, collection, counts, "{labels:,} labels on {images:,} images".format(**counts), as_json)
+    _report(collection, counts, "{labels:,} labels on {images:,} images".format(**counts), as_json)
 
 
 @ingest.command()
@@ -196,17 +191,14 @@ def labels(context: Context, collection: str, paths: tuple[Path, ...], as_json: 
 def captions(context: Context, collection: str, paths: tuple[Path, ...], as_json: bool) -> None:
     """DenseCap's results.json, or Visual Genome's region descriptions. They take the place of those images' own."""
     from kgvqa.ingest.captions import read_captions
-    from kgvqa.workspace.collection import changing
+    from kgvqa.ingest.sync import changing
 
-    context.graph.check()
     found = read_captions(paths, context.workspace.images(collection))
-    with changing(context.workspace, collection) as target:
+    with changing(context.graph, collection) as target:
         _note_strangers(target, found)
         target.set_captions(found)
     counts = {"images": len(found), "captions": sum(len(its.captions) for its in found.values())}
-    _sync_and_report(
-        context, collection, counts, "{captions:,} captions on {images:,} images".format(**counts), as_json
-    )
+    _report(collection, counts, "{captions:,} captions on {images:,} images".format(**counts), as_json)
 
 
 @ingest.command()

@@ -158,12 +158,13 @@ def evaluate(
     **options: Any,
 ) -> None:
     """A run's accuracy, in all and by type. RUN may be `reader`."""
-    from kgvqa.answering.reader_evaluation import SplitReader
     from kgvqa.train import evaluation
     from kgvqa.train.runs import Run
 
     asked = context.workspace.split(split)
     if name == READER:
+        from kgvqa.answering.reader_evaluation import SplitReader
+
         read = SplitReader(context.graph, asked, vlm, hardware, only_with_photos=only_with_photos, **options).evaluate()
         (print_json if as_json else print_reader_evaluation)(read)
         return
@@ -192,7 +193,6 @@ def predict(
     hardware: "Hardware",
 ) -> None:
     """Write a run's answers in the benchmark's upload format. RUN may be `reader`."""
-    from kgvqa.answering.reader_evaluation import SplitReader
     from kgvqa.train import evaluation
     from kgvqa.train.results import write_results
     from kgvqa.train.runs import Run
@@ -200,6 +200,8 @@ def predict(
     require_new(output, overwrite)
     asked = context.workspace.split(split)
     if name == READER:
+        from kgvqa.answering.reader_evaluation import SplitReader
+
         reader = SplitReader(context.graph, asked, vlm, hardware, only_with_photos=only_with_photos)
         asked, answers = reader.split, reader.predictions(reader.readings())
     else:
@@ -208,7 +210,7 @@ def predict(
             context.graph, asked, run.settings, run.extractor, only_with_photos=only_with_photos
         )
         answers = evaluation.predict(run, asked, examples, context.graph, hardware).answers
-    write_results(output, asked, answers)
+    hardware.team.lead(lambda: write_results(output, asked, answers))
     click.echo(f"Wrote {len(answers):,} answers to {output}.")
 
 

@@ -18,9 +18,11 @@ def info(context: Context, as_json: bool) -> None:
     from kgvqa.workspace.split import split_summary
 
     workspace = context.workspace
+    opened = list(map(workspace.collection, workspace.collection_names()))
     with context.graph.open() as graph:
         held = graph.summary()
-    collections = {name: len(workspace.collection(name).images()) for name in workspace.collection_names()}
+        incomplete = [each.name for each in opened if not (each.finished and graph.is_synced(each.name))]
+    collections = {each.name: len(each.images()) for each in opened}
     splits = {name: split_summary(workspace.split_path(name)) for name in workspace.split_names()}
     own = own_among(held.sources, context.graph.own_sources)
     where = {"workspace": str(workspace.folder), "graph": context.graph.server or "embedded"}
@@ -29,6 +31,7 @@ def info(context: Context, as_json: bool) -> None:
             where
             | vars(held)
             | {"own_sources": own, "collections": collections, "splits": splits, "runs": workspace.run_names()}
+            | {"unfinished_collections": incomplete}
         )
         return
     click.echo(
@@ -41,6 +44,8 @@ def info(context: Context, as_json: bool) -> None:
         print_list("  Unfinished", unfinished)
     click.echo(f"Workspace ({where['workspace']})")
     print_list("  Collections", (f"{name} ({count:,} images)" for name, count in collections.items()))
+    if incomplete:
+        print_list("  Unfinished", incomplete)
     print_list("  Splits", (f"{name} ({split['questions']:,} questions)" for name, split in splits.items()))
     print_list("  Runs", workspace.run_names())
 
@@ -53,12 +58,15 @@ def sync(context: Context, collections: tuple[str, ...]) -> None:
     from kgvqa.ingest.sync import sync_collection
 
     workspace = context.workspace
-    chosen = [workspace.collection(name) for name in collections or workspace.collection_names()]
-    if not chosen:
+    if not (names := collections or workspace.collection_names()):
         raise InputError(f"Workspace {workspace.folder} has no collection. Make one with `kgvqa ingest images`.")
-    with context.graph.open("write") as graph:
-        for collection in chosen:
-            click.echo(f"Collection {collection.name}: {sync_collection(graph, collection):,} images written.")
+    for name in names:
+        workspace.collection(name)  # A mistyped name stops the command before anything is written.
+    for name in names:
+        with workspace.writing("collection", name), context.graph.open("write") as graph:
+            collection = workspace.collection(name)
+            click.echo(f"Collection {name}: {sync_collection(graph, collection):,} images written.")
+            collection.mark_finished()
 
 
 @click.group()

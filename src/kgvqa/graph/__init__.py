@@ -14,7 +14,7 @@ from kgvqa.workspace import Workspace
 
 __all__ = ["Fact", "Graph", "GraphAddress"]
 
-Purpose = Literal["read", "write", "load"]  # A load is a write in bounded memory.
+Purpose = Literal["read", "write"]
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,12 @@ class GraphAddress:
     def open(self, purpose: Purpose = "read") -> Iterator[Graph]:
         """Keep it short: an open embedded graph locks out writers, and a writer locks out everyone."""
         with self._engine(purpose) as engine:
-            for (version,) in engine.run(statements.READ_FORMAT):
+            graph = Graph(engine)
+            for (version,) in graph.read(statements.READ_FORMAT):
                 check_format("The graph", version, FORMAT)
-            if purpose != "read":
+            if purpose == "write":
                 engine.run(statements.WRITE_FORMAT, version=FORMAT)
-            yield Graph(engine)
+            yield graph
 
     def check(self) -> None:
         """Fail now, and not after an hour's work, if the graph cannot be opened."""
@@ -50,9 +51,9 @@ class GraphAddress:
         if self.server:
             from kgvqa.graph.neo4j_engine import open_neo4j
 
-            return open_neo4j(self.server, write=purpose != "read")
+            return open_neo4j(self.server, write=purpose == "write")
         from kgvqa.graph.ladybug_engine import open_ladybug
 
-        if purpose != "read":
+        if purpose == "write":
             self.workspace.create()
-        return open_ladybug(self.workspace.graph_path, write=purpose != "read", loading=purpose == "load")
+        return open_ladybug(self.workspace.graph_path, write=purpose == "write")

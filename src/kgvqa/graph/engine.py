@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,10 +17,12 @@ _MEMBERSHIP = re.compile(r"<where (?P<node>\w+):(?P<label>\w+)\((?P<key>\w+)\) i
 
 class Engine(ABC):
     OWN_LABEL: str
-    MEMBERSHIP: str  # What replaces that mark, in terms of its groups.
+    # For a reader: equal only while nothing, by whatever program, has changed in this graph.
+    state: Hashable | None = None
 
-    def render(self, statement: str) -> str:
-        return _MEMBERSHIP.sub(self.MEMBERSHIP, statement).replace("<own>", self.OWN_LABEL)
+    def render(self, statement: str, membership: str) -> str:
+        """`membership` replaces that mark, in terms of its groups."""
+        return _MEMBERSHIP.sub(membership, statement).replace("<own>", self.OWN_LABEL)
 
     @abstractmethod
     def run(self, statement: str, **parameters: Any) -> list[Row]: ...
@@ -28,10 +31,6 @@ class Engine(ABC):
     def table(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
         """Like `run`, for results too large to hold as Python objects."""
 
-    def columns(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
-        """Like `table`, where the engine's memory is not bounded as in a load."""
-        return self.table(statement, schema, **parameters)
-
     @abstractmethod
     def delete(self, match: str, **parameters: Any) -> None:
         """Remove the nodes or relationships that `match` binds to `x`, however many."""
@@ -39,10 +38,6 @@ class Engine(ABC):
     @abstractmethod
     def types(self) -> list[str]:
         """Every relationship type, those without relationships included."""
-
-    def state(self) -> Hashable | None:
-        """Equal only while nothing, by whatever program, has changed in this graph. None if that cannot be told."""
-        return None
 
     @abstractmethod
     def add_concepts(self, names: "pa.Array") -> None:
@@ -53,8 +48,8 @@ class Engine(ABC):
         """Create nodes that are all new. The columns are their properties, in the schema's order."""
 
     @abstractmethod
-    def prepare_relation(self, relation_type: str) -> None:
-        """Make the table or the index that facts of this type need."""
+    def adding_facts(self, relation_type: str) -> AbstractContextManager[None]:
+        """Around additions: it makes the table or the index that facts of this type need."""
 
     @abstractmethod
     def add_edges(self, start_label: str, relation_type: str, end_label: str, edges: "pa.Table") -> Iterator[int]:

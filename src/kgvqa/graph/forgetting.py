@@ -30,15 +30,17 @@ def forget_fact(graph: Graph, head: str, relation: str, tail: str, source: str |
         match = statements.fact_match(relation_type, one_source=bool(source))
         removed += graph.engine.run(statements.counting(match), **parameters)[0][0]
         graph.engine.delete(match, **parameters)
+    for end in ("head", "tail"):  # Also if the fact has gone: an interrupted attempt may have left these.
+        graph.engine.delete(statements.NAMED_ORPHANS_MATCH, names=[parameters[end]])
     if not removed:
         by = f" from source {source!r}" if source else ""
         raise InputError(f"The graph has no fact ({head}, {relation}, {tail}){by}. See `kgvqa facts {head!r}`.")
-    graph.engine.delete(statements.ORPHANS_MATCH)
     return removed
 
 
 def forget_images(graph: Graph, collection: str) -> int:
     count: int = graph.engine.run(statements.counting(statements.COLLECTION_MATCH), collection=collection)[0][0]
+    graph.mark_sync(collection, finished=False)
     graph.engine.delete(statements.COLLECTION_MATCH, collection=collection)
     graph.engine.delete(statements.LOOSE_CAPTIONS_MATCH)
     graph.engine.delete(statements.ORPHANS_MATCH)

@@ -1,9 +1,9 @@
 """The embedded engine."""
 
 import re
-import tempfile
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 LOCK_WAIT_SECONDS = 600
-LOADING_BUFFER_BYTES = 512 << 20  # COPY spills to disk beyond it; the default is most of the machine's memory.
 EDGES_A_COPY = 2_000_000  # Each further COPY into a table rewrites it, so few and large is quickest.
 
 SCHEMA = [
@@ -37,21 +36,31 @@ SCHEMA = [
 ]
 
 
+# Ladybug's IN compares each row with each item, and its plans for UNWIND join whole tables. A regular
+# expression is one pass: on 1.2M concepts, 2,000 names take 0.6 s in place of 8.6. Only `=` uses the index.
+_ANY_NAME = r"WHERE regexp_full_match(\g<node>.\g<key>, $names)"
+_ONE_NAME = r"WHERE \g<node>.\g<key> = $names"
+
+
 class LadybugEngine(Engine):
     OWN_LABEL = ""
-    # Ladybug's IN compares each row with each item, and its plans for UNWIND join whole tables. A regular
-    # expression is one pass: on 1.2M concepts, 2,000 names take 0.6 s in place of 8.6.
-    MEMBERSHIP = r"WHERE regexp_full_match(\g<node>.\g<key>, $names)"
 
-    def __init__(self, connection: ladybug.Connection, state: Hashable | None) -> None:
-        self._connection, self._state = connection, state
+    def __init__(self, path: Path | str, closer: ExitStack, *, read_only: bool) -> None:
+        self._path, self._closer, self._read_only = path, closer, read_only
+        if read_only:  # No one can write while we read.
+            file = Path(path).stat()
+            self.state = file.st_dev, file.st_ino, file.st_size, file.st_ctime_ns
 
-    def state(self) -> Hashable | None:
-        return self._state
+    @cached_property
+    def _connection(self) -> ladybug.Connection:
+        """Opening takes longer than many a question, which may find all that it needs remembered."""
+        try:
+            database = self._closer.enter_context(closing(ladybug.Database(self._path, read_only=self._read_only)))
+        except RuntimeError as error:
+            raise GraphError(f"Cannot open the embedded graph {self._path}: {first_line(error)}") from error
+        return self._closer.enter_context(closing(ladybug.Connection(database)))
 
     def _execute(self, statement: str, parameters: dict[str, Any]) -> ladybug.QueryResult:
-        if "names" in parameters:
-            parameters = parameters | {"names": "|".join(map(_literal_pattern, parameters["names"]))}
         try:
             result = self._connection.execute(statement, parameters)
         except RuntimeError as error:
@@ -59,22 +68,20 @@ class LadybugEngine(Engine):
         assert isinstance(result, ladybug.QueryResult)
         return result
 
+    def _rendered(self, statement: str, parameters: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        match parameters.get("names"):
+            case [name]:
+                return self.render(statement, _ONE_NAME), parameters | {"names": name}
+            case [*names]:
+                parameters = parameters | {"names": "|".join(map(_literal_pattern, names))}
+        return self.render(statement, _ANY_NAME), parameters
+
     def run(self, statement: str, **parameters: Any) -> list[Row]:
-        with self._execute(self.render(statement), parameters) as result:
+        with self._execute(*self._rendered(statement, parameters)) as result:
             return list(_rows(result))
 
     def table(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
-        import pyarrow.parquet as pq
-
-        # Through a file, since a result that stays in the engine must fit in its buffer pool.
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "rows.parquet")
-            literal = file.as_posix().replace("'", "\\'")
-            self.run(f"COPY ({statement}) TO '{literal}'", **parameters)
-            return pq.read_table(file, use_threads=False).rename_columns(schema.names).cast(schema)
-
-    def columns(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
-        with self._execute(self.render(statement), parameters) as result:
+        with self._execute(*self._rendered(statement, parameters)) as result:
             return result.get_as_arrow().rename_columns(schema.names).cast(schema)
 
     def delete(self, match: str, **parameters: Any) -> None:
@@ -94,11 +101,13 @@ class LadybugEngine(Engine):
     def add_nodes(self, label: str, nodes: "pa.Table") -> None:
         self.run(f"COPY {label} FROM $rows", rows=nodes)
 
-    def prepare_relation(self, relation_type: str) -> None:
+    @contextmanager
+    def adding_facts(self, relation_type: str) -> Iterator[None]:
         self.run(
             f"CREATE REL TABLE IF NOT EXISTS {quoted(relation_type)}"
             "(FROM Concept TO Concept, weight DOUBLE, text STRING, source STRING)"
         )
+        yield
 
     def add_edges(self, start_label: str, relation_type: str, end_label: str, edges: "pa.Table") -> Iterator[int]:
         for batch in in_batches(edges, EDGES_A_COPY):
@@ -134,14 +143,9 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
-def _connected(path: Path | str, **options: Any) -> Iterator[LadybugEngine]:
-    try:
-        database = ladybug.Database(path, **options)
-    except RuntimeError as error:
-        raise GraphError(f"Cannot open the embedded graph {path}: {first_line(error)}") from error
-    with closing(database), closing(ladybug.Connection(database)) as connection:
-        file = Path(path).stat() if options.get("read_only") else None  # No one can write while we read.
-        yield LadybugEngine(connection, file and (file.st_dev, file.st_ino, file.st_size, file.st_ctime_ns))
+def _connected(path: Path | str, *, read_only: bool = False) -> Iterator[LadybugEngine]:
+    with ExitStack() as closer:
+        yield LadybugEngine(path, closer, read_only=read_only)
 
 
 @contextmanager
@@ -166,14 +170,14 @@ def _create_schema(engine: LadybugEngine) -> None:
 
 
 @contextmanager
-def open_ladybug(path: Path, *, write: bool, loading: bool = False) -> Iterator[LadybugEngine]:
+def open_ladybug(path: Path, *, write: bool) -> Iterator[LadybugEngine]:
     if write:
         path.parent.mkdir(parents=True, exist_ok=True)
         with _locked(path, write=True):
             if not path.exists():
                 with replacing(path) as scratch, _connected(scratch) as engine:
                     _create_schema(engine)
-            with _connected(path, buffer_pool_size=LOADING_BUFFER_BYTES if loading else 0) as engine:
+            with _connected(path) as engine:
                 yield engine
     elif not path.exists():
         with _connected(":memory:") as engine:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,8 +13,6 @@ from kgvqa.graph.engine import NAMES_A_STATEMENT
 from kgvqa.graph.relations import relation_types, template
 from kgvqa.graph.store import Graph
 from kgvqa.progress import progress
-
-ROWS_A_MERGE = 200_000  # Grouping takes several times the memory of its rows.
 
 # What readers hand over. Names are normalised; a null text is worded from the relation's template.
 FACTS = pa.schema(
@@ -59,39 +58,39 @@ def _load_source(
     graph: Graph, facts: pa.Table, source: str, types: dict[str, str], advance: Callable[[int], object]
 ) -> LoadReport:
     report, existing = LoadReport(source), graph.fact_types()
-    spellings: dict[str, list[str]] = {}
-    for name in pc.unique(facts["relation"]).to_pylist():
-        spellings.setdefault(types[name], []).append(name)
-    for relation_type, names in sorted(spellings.items()):
-        rows = facts.filter(pc.is_in(facts["relation"], pa.array(names)))
+    relations = facts["relation"].combine_chunks().dictionary_encode()
+    spellings: dict[str, list[int]] = {}
+    for number, name in enumerate(relations.dictionary.to_pylist()):
+        spellings.setdefault(types[name], []).append(number)
+    for relation_type, numbers in sorted(spellings.items()):
+        rows = facts.drop_columns("relation").filter(np.isin(relations.indices, numbers))
         read = len(rows)
         rows = _worded(_merged(rows), relation_type)
-        graph.engine.prepare_relation(relation_type)
         if relation_type in existing:
             rows = _update_held(graph, rows, relation_type, report)
         advance(read - len(rows))
-        rows = rows.append_column("source", pa.repeat(source, len(rows)))
+        rows = rows.append_column("source", pa.repeat(source, len(rows))).combine_chunks()
         pa.default_memory_pool().release_unused()  # The engine needs that room now.
-        for count in graph.engine.add_edges("Concept", relation_type, "Concept", rows):
-            report.added += count
-            advance(count)
+        with graph.engine.adding_facts(relation_type):
+            for count in graph.engine.add_edges("Concept", relation_type, "Concept", rows):
+                report.added += count
+                advance(count)
     return report
 
 
 def _merged(rows: pa.Table) -> pa.Table:
     """One row a pair of concepts: the greatest weight, and the text of the heaviest row that has one."""
-    pieces = 1 + len(rows) // ROWS_A_MERGE
-    piece_of_row = rows["head"].combine_chunks().dictionary_encode().indices.to_numpy() % pieces
-    merged = pa.concat_tables(
-        rows.filter(piece_of_row == piece)
+    heads, tails = (rows[end].combine_chunks().dictionary_encode().indices.to_numpy() for end in ("head", "tail"))
+    _, pair, count = np.unique(heads.astype(np.int64) * len(rows) + tails, return_inverse=True, return_counts=True)
+    recurs = count[pair] > 1
+    merged = (
+        rows.filter(recurs)
         .sort_by([("weight", "descending"), ("text", "ascending")])
         .group_by(["head", "tail"], use_threads=False)
         .aggregate([("weight", "max"), ("text", "first")])
-        for piece in range(pieces)
+        .select(["head", "tail", "weight_max", "text_first"])
     )
-    return merged.select(["head", "tail", "weight_max", "text_first"]).rename_columns(
-        ["head", "tail", "weight", "text"]
-    )
+    return pa.concat_tables([rows.filter(~recurs), merged.rename_columns(rows.column_names)])
 
 
 def _worded(rows: pa.Table, relation_type: str) -> pa.Table:

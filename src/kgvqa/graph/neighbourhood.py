@@ -25,30 +25,38 @@ class Neighbourhood:
     """
 
     def __init__(self, rows: pa.Table = NO_ROWS, own_sources: Collection[str] = ()) -> None:
-        rows = rows.filter(pc.field("head").is_valid() & pc.field("tail").is_valid())
+        if rows["head"].null_count or rows["tail"].null_count:
+            rows = rows.filter(pc.field("head").is_valid() & pc.field("tail").is_valid())
+        self._rows = rows = rows.combine_chunks()
         self.concepts, (heads, tails) = _numbered(rows["head"], rows["tail"])
         self.relation_types, (relations,) = _numbered(rows["relation"])
         source_names, (sources,) = _numbered(rows["source"].fill_null(""))
-        _, (texts,) = _numbered(rows["text"].fill_null(""))
         weights = rows["weight"].fill_null(DEFAULT_WEIGHT).to_numpy()
         triples = (heads * len(self.relation_types) + relations) * len(self.concepts) + tails
-        order = np.lexsort((texts, sources, triples, -weights))
-        order = order[np.sort(np.unique(triples[order], return_index=True)[1])]
+        order = np.argsort(triples)
+        repeats = np.diff(triples[order], prepend=-1) == 0
+        places = np.flatnonzero(repeats | np.roll(repeats, -1))
+        rivals = order[places]  # Few, so only their texts are sorted.
+        _, (texts,) = _numbered(rows["text"].take(rivals).fill_null(""))
+        order[places] = rivals[np.lexsort((texts, sources[rivals], -weights[rivals], triples[rivals]))]
+        order = order[~repeats]
+        self._order = order = order[np.argsort(-weights[order], kind="stable")]
         self.heads, self.relations, self.tails = heads[order], relations[order], tails[order]
         self.weights: NDArray[np.float64] = weights[order]
         is_own = np.isin(source_names, list(own_sources))[sources]
         self.own = np.isin(triples[order], triples[is_own])  # Whether any of the user's own sources asserts it.
         self.ids = {name: id_ for id_, name in enumerate(self.concepts)}
-        self._rows = rows.take(order).combine_chunks()
+
+    def __len__(self) -> int:
+        return len(self.heads)
 
     @cached_property
     def _by_concept(self) -> tuple[Ids, Ids]:
         """Facts grouped by either end, and where each concept's group starts."""
-        numbers = np.arange(len(self.heads))
-        no_loop = self.heads != self.tails
-        ends, facts = np.append(self.heads, self.tails[no_loop]), np.append(numbers, numbers[no_loop])
-        order = np.lexsort((facts, ends))
-        return facts[order], np.searchsorted(ends[order], np.arange(len(self.concepts) + 1))
+        count = len(self)
+        pairs = np.append(self.heads * count + np.arange(count), self.tails * count + np.arange(count))
+        pairs = np.sort(pairs[np.append(np.ones(count, bool), self.heads != self.tails)])
+        return pairs % max(count, 1), np.searchsorted(pairs, np.arange(len(self.concepts) + 1) * count)
 
     @property
     def digest(self) -> str:
@@ -67,10 +75,11 @@ class Neighbourhood:
     def under(self, relations: Iterable[str] | None) -> NDArray[np.bool_]:
         """For each fact, whether it has one of the relations, however those are spelled. None stands for all."""
         keys = list(map(relation_key, self.relation_types))
-        return np.isin(keys, keys if relations is None else list(map(relation_key, relations)))[self.relations]
+        wanted = keys if relations is None else list(map(relation_key, relations))
+        return np.isin(self.relations, np.flatnonzero(np.isin(keys, wanted)))
 
     def facts(self, numbers: Iterable[int]) -> list[Fact]:
-        rows = self._rows.take(np.fromiter(numbers, np.int64))
+        rows = self._rows.take(self._order[np.fromiter(numbers, np.int64)])
         return [stored_fact(*row) for row in zip(*(column.to_pylist() for column in rows.columns), strict=True)]
 
     def triple(self, number: int) -> tuple[str, str, str]:
@@ -80,5 +89,8 @@ class Neighbourhood:
 
 def _numbered(*columns: pa.ChunkedArray) -> tuple[list[str], list[Ids]]:
     """The columns' distinct values in order, and each column as positions among those."""
-    distinct = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string()).unique().sort()
-    return distinct.to_pylist(), [pc.index_in(column, distinct).to_numpy().astype(np.int64) for column in columns]
+    encoded = pa.concat_arrays([column.combine_chunks() for column in columns]).dictionary_encode()
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    places = np.empty(len(order), np.int64)
+    places[order] = np.arange(len(order))
+    return encoded.dictionary.take(order).to_pylist(), np.split(places[encoded.indices.to_numpy()], len(columns))

@@ -9,7 +9,7 @@ import neo4j
 from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
 from neo4j.graph import Node, Path, Relationship
 
-from kgvqa.batching import in_batches
+from kgvqa.batching import ahead, in_batches
 from kgvqa.errors import GraphError, InputError, first_line
 from kgvqa.graph.engine import Engine, Row
 from kgvqa.graph.schema import NODE_KEYS
@@ -19,7 +19,7 @@ from kgvqa.progress import note
 if TYPE_CHECKING:
     import pyarrow as pa
 
-ROWS_A_TRANSACTION = 20_000
+ROWS_A_TRANSACTION = 10_000
 CONNECT_SECONDS = 5
 
 SCHEMA = [
@@ -31,24 +31,29 @@ SCHEMA = [
     "CREATE INDEX kgvqa_image_collection IF NOT EXISTS FOR (i:Image) ON (i.collection)",
     "MERGE (:KgvqaLock)",
 ]
+# Without the hint the planner scans for a long list: whole types or, on stale statistics, the whole index.
+_MEMBERSHIP = r"USING INDEX SEEK \g<node>:\g<label>(\g<key>) WHERE \g<node>.\g<key> IN $names"
 _FORBIDDEN_OPERATORS = ("LoadCSV", "ProcedureCall")
 
 
 class Neo4jEngine(Engine):
     OWN_LABEL = ":Kgvqa"  # Other applications may keep concepts and images in the same database.
-    # Without the hint the planner scans for a long list: whole types or, on stale statistics, the whole index.
-    MEMBERSHIP = r"USING INDEX SEEK \g<node>:\g<label>(\g<key>) WHERE \g<node>.\g<key> IN $names"
 
     def __init__(self, session: neo4j.Session) -> None:
         self._session = session
 
+    def note_state(self) -> None:
+        """A bookmark names the database and its latest commit. The session's next statement waits for that commit."""
+        self.run("RETURN 1")
+        self.state = self._session.last_bookmarks().raw_values or None
+
     def run(self, statement: str, **parameters: Any) -> list[Row]:
-        return list(self._session.run(self.render(statement), parameters))
+        return list(self._session.run(self.render(statement, _MEMBERSHIP), parameters))
 
     def table(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
         import pyarrow as pa
 
-        result, batches = self._session.run(self.render(statement), parameters), []
+        result, batches = self._session.run(self.render(statement, _MEMBERSHIP), parameters), []
         while rows := result.fetch(ROWS_A_TRANSACTION):
             batches.append(pa.record_batch([list(column) for column in zip(*rows, strict=True)], schema=schema))
         return pa.Table.from_batches(batches, schema)
@@ -64,13 +69,15 @@ class Neo4jEngine(Engine):
         return list({name for (name,) in used} | {name for _, (name,) in indexed})
 
     def add_concepts(self, names: "pa.Array") -> None:
-        for batch in in_batches(names, ROWS_A_TRANSACTION):
+        for batch in in_batches(names.sort(), ROWS_A_TRANSACTION):
             self.run(
                 "UNWIND $names AS name MERGE (c:Concept {name: name}) ON CREATE SET c<own>",
                 names=batch.to_pylist(),
             )
 
-    def prepare_relation(self, relation_type: str) -> None:
+    @contextmanager
+    def adding_facts(self, relation_type: str) -> Iterator[None]:
+        yield  # An index is far quicker to build at once than to keep up.
         index = quoted(f"kgvqa_weight_{relation_type}")
         self.run(f"CREATE INDEX {index} IF NOT EXISTS FOR ()-[r:{quoted(relation_type)}]-() ON (r.weight)")
 
@@ -87,9 +94,10 @@ class Neo4jEngine(Engine):
             f"MATCH (e:{end_label} {{{NODE_KEYS[end_label]}: ${end}[i]}}) "
             f"CREATE (s)-[:{quoted(relation_type)} {{{', '.join(f'{key}: ${key}[i]' for key in properties)}}}]->(e)"
         )
-        for batch in in_batches(edges, ROWS_A_TRANSACTION):
-            self.run(statement, **batch.to_pydict())
-            yield len(batch)
+        # Sorted, a hub's edges come together, and the index is read in its own order.
+        for batch in ahead(each.to_pydict() for each in in_batches(edges.sort_by(end), ROWS_A_TRANSACTION)):
+            self.run(statement, **batch)
+            yield len(batch[start])
 
     def run_guest(self, statement: str, seconds: float) -> tuple[list[str], Iterator[Row]]:
         """The server's own reading of the statement is a second guard, and the read session a third."""
@@ -150,6 +158,8 @@ def open_neo4j(address: str, *, write: bool) -> Iterator[Neo4jEngine]:
                 for statement in SCHEMA:
                     engine.run(statement)
                 stack.enter_context(_sole_writer(driver))
+            else:
+                engine.note_state()
             yield engine
     except AuthError as error:
         raise GraphError(f"{address} refused the login. Check NEO4J_USERNAME and NEO4J_PASSWORD.") from error

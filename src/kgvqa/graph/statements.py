@@ -84,6 +84,7 @@ def fact_match(relation_type: str, *, one_source: bool) -> str:
 
 
 ORPHANS_MATCH = "MATCH (x:Concept<own>) WHERE NOT EXISTS { MATCH (x)--() }"
+NAMED_ORPHANS_MATCH = "MATCH (x:Concept<own>) <where x:Concept(name) in $names> AND NOT EXISTS { MATCH (x)--() }"
 
 WRITE_IMAGES = (
     "UNWIND $rows AS row MERGE (i:Image<own> {key: row.key}) "
@@ -97,6 +98,7 @@ CAPTIONS = (
     "RETURN i.key, c.rank, c.text, c.score, c.box"
 )
 COLLECTION_MATCH = "MATCH (x:Image<own>) WHERE x.collection = $collection"
+IMAGES = f"{COLLECTION_MATCH} RETURN x.name"
 
 
 def concepts_with_facts(types: list[str]) -> str:

@@ -1,17 +1,16 @@
 """An open graph: its facts and counts, in one order whatever the engine, and the state of its loads."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from threading import Lock
+from functools import partial
 from typing import TYPE_CHECKING, Any
-
-from cachetools import LRUCache
 
 from kgvqa.batching import in_batches
 from kgvqa.errors import GraphError, InputError
 from kgvqa.graph import statements
 from kgvqa.graph.engine import NAMES_A_STATEMENT, Engine, Row
+from kgvqa.graph.memory import Found, remembered
 from kgvqa.graph.relations import ABSTRACT_TAILS, TEMPLATES, relation_key, relation_name
 from kgvqa.graph.schema import IMAGE_TYPES, Fact, image_node_key, stored_fact
 from kgvqa.text import concept_candidates
@@ -21,9 +20,7 @@ if TYPE_CHECKING:
     from kgvqa.graph.neighbourhood import Neighbourhood
 
 OWN_SOURCE_FACTS = 2000
-
-_SCANS: LRUCache[object, list[Row]] = LRUCache(8)
-_SCANS_LOCK = Lock()
+FEW_NAMES = 256
 
 
 @dataclass(frozen=True)
@@ -48,9 +45,21 @@ class Graph:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
 
+    def read(self, statement: str, **parameters: Any) -> list[Row]:
+        key = statement, repr(parameters)
+        return remembered(self.engine.state, key, lambda: self.engine.run(statement, **parameters))
+
+    def _by_names(self, names: Iterable[str], fetch: Callable[..., Found], statement: str) -> Iterator[Found]:
+        """A few are fetched one by one, and remembered, since the next question on a photo needs most again."""
+        names = sorted(set(names))
+        if len(names) > FEW_NAMES:
+            return (fetch(statement, names=batch) for batch in in_batches(names, NAMES_A_STATEMENT))
+        state = self.engine.state
+        return (remembered(state, (statement, name), partial(fetch, statement, names=[name])) for name in names)
+
     def fact_types(self, relations: Iterable[str] | None = None) -> list[str]:
         """The graph's types for these relations, however they are spelled; by default, for all."""
-        types = sorted(set(self.engine.types()) - IMAGE_TYPES)
+        types = sorted(set(remembered(self.engine.state, "types", self.engine.types)) - IMAGE_TYPES)
         return types if relations is None else _types_for(relations, types)
 
     def around(
@@ -65,11 +74,13 @@ class Graph:
         held = self.fact_types()
         _require_relations(relations or [], held)
         types = held if relations is None else _types_for(relations, held)
-        tables = [
-            self.engine.columns(statements.facts_touching(types), COLUMNS, names=names)
-            for names in in_batches(sorted(set(concepts)) if types else [], NAMES_A_STATEMENT)
-        ]
-        return Neighbourhood(pa.concat_tables([NO_ROWS, *tables]), own_sources)
+        names, statement = frozenset(concepts if types else []), statements.facts_touching(types)
+
+        def gather() -> Neighbourhood:
+            tables = self._by_names(names, partial(self.engine.table, schema=COLUMNS), statement)
+            return Neighbourhood(pa.concat_tables([NO_ROWS, *tables]), own_sources)
+
+        return remembered(self.engine.state, (statement, names, tuple(own_sources)), gather)
 
     def facts_about(self, concept: str, relations: Sequence[str] | None = None) -> list[Fact]:
         """The facts with the concept at either end, strongest first."""
@@ -79,13 +90,10 @@ class Graph:
     def link(self, labels: Iterable[str]) -> dict[str, str]:
         """Each label's concept: the first name that it may stand for and that has facts, or else its own."""
         candidates = {label: concept_candidates(label) for label in labels}
-        in_doubt = sorted({name for names in candidates.values() if len(names) > 1 for name in names})
+        in_doubt = [name for names in candidates.values() if len(names) > 1 for name in names]
         types = self.fact_types()
-        known = {
-            name
-            for names in in_batches(in_doubt if types else [], NAMES_A_STATEMENT)
-            for (name,) in self.engine.run(statements.concepts_with_facts(types), names=names)
-        }
+        found = self._by_names(in_doubt if types else [], self.engine.run, statements.concepts_with_facts(types))
+        known = {name for rows in found for (name,) in rows}
         return {label: next((name for name in names if name in known), names[0]) for label, names in candidates.items()}
 
     def own_sources(self, further: Sequence[str] = ()) -> list[str]:
@@ -94,20 +102,10 @@ class Graph:
 
     def things_of(self, sources: list[str]) -> list[str]:
         """The sources' concepts that a photo could show, and so no activities or properties."""
-        rows = self._scan(statements.concepts_of_sources(self.fact_types()), sources=sources) if sources else []
+        rows = self.read(statements.concepts_of_sources(self.fact_types()), sources=sources) if sources else []
         heads = {head for head, _, _ in rows}
         tails = {tail for _, relation_type, tail in rows if relation_type not in ABSTRACT_TAILS}
         return sorted(filter(None, heads | tails))
-
-    def _scan(self, statement: str, **parameters: Any) -> list[Row]:
-        """For a statement that reads every fact, and that each question needs: it runs again only after a change."""
-        if (state := self.engine.state()) is None:
-            return self.engine.run(statement, **parameters)
-        key = state, statement, repr(parameters)
-        with _SCANS_LOCK:
-            if key not in _SCANS:
-                _SCANS[key] = self.engine.run(statement, **parameters)
-            return _SCANS[key]
 
     def assertions(self, source: str | None = None) -> Iterator[Fact]:
         """Every fact, once for each source that asserts it, one relation after another."""
@@ -120,15 +118,21 @@ class Graph:
 
     def captions(self, collection: str, images: Iterable[str]) -> dict[str, list[Caption]]:
         """Each image's captions, by rank. One that another program added without a rank comes last."""
-        if self.engine.run(statements.counting(statements.SYNC_MATCH), collection=collection)[0][0]:
+        if not self.is_synced(collection):
             raise GraphError(f"Collection {collection!r} is only partly in the graph. Run `kgvqa sync {collection}`.")
         keys = {image_node_key(collection, image): image for image in images}
         found: dict[str, list[Caption]] = {}
-        for names in in_batches(sorted(keys), NAMES_A_STATEMENT):
-            rows = [row for row in self.engine.run(statements.CAPTIONS, names=names) if row[2]]
+        for fetched in self._by_names(keys, self.engine.run, statements.CAPTIONS):
+            rows = [row for row in fetched if row[2]]
             for key, _, *caption in sorted(rows, key=lambda row: (row[1] is None, row[1] or 0, row[2])):
                 found.setdefault(keys[key], []).append(Caption(*caption))
         return found
+
+    def images(self, collection: str) -> set[str]:
+        return {name for (name,) in self.read(statements.IMAGES, collection=collection)}
+
+    def is_synced(self, collection: str) -> bool:
+        return not self.read(statements.counting(statements.SYNC_MATCH), collection=collection)[0][0]
 
     def mark_sync(self, collection: str, *, finished: bool) -> None:
         if finished:
@@ -137,7 +141,7 @@ class Graph:
             self.engine.run(statements.BEGIN_SYNC, collection=collection)
 
     def loads(self) -> list[Load]:
-        return [Load(*row) for row in sorted(map(tuple, self.engine.run(statements.LOADS)))]
+        return [Load(*row) for row in sorted(map(tuple, self.read(statements.LOADS)))]
 
     def mark_load(self, source: str, file: str, *, finished: bool) -> None:
         self.engine.run(statements.MARK_LOAD, key=f"{source}\t{file}", source=source, file=file, finished=finished)
@@ -151,7 +155,7 @@ class Graph:
                 )
 
     def require_facts(self) -> None:
-        if not any(self.engine.run(statements.any_fact(each)) for each in self.fact_types()):
+        if not any(self.read(statements.any_fact(each)) for each in self.fact_types()):
             raise GraphError("The graph holds no facts. Load some with `kgvqa ingest conceptnet`.")
 
     def _count_facts(self) -> tuple[Counter[str], Counter[str]]:
@@ -159,7 +163,7 @@ class Graph:
         relations: Counter[str] = Counter()
         sources: Counter[str] = Counter()
         types = self.fact_types()
-        for relation_type, source, count in self._scan(statements.count_facts(types)) if types else []:
+        for relation_type, source, count in self.read(statements.count_facts(types)) if types else []:
             relations[relation_name(relation_type)] += count
             sources[source or ""] += count
         return relations, sources

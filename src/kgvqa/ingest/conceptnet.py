@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 
+from kgvqa.batching import ahead
 from kgvqa.errors import InputError, first_line
 from kgvqa.files import open_text, unpacked
 from kgvqa.graph.loading import FACTS
@@ -27,13 +28,14 @@ ENGLISH = "/c/en/"
 BLOCK_BYTES = 4 << 20
 
 _COLUMNS = ["edge", "relation", "start", "end", "details"]
+_PLAIN_NAME = "^[a-z0-9]+( [a-z0-9]+)*$"  # The normaliser would leave it as it is.
 _DETAILS = pa.schema({"weight": pa.float64(), "surfaceText": pa.string()})
 
 
 def read_conceptnet(path: Path) -> pa.Table:
     """The English-to-English edges without their senses. Loading merges the pairs that then recur."""
     try:
-        facts = pa.concat_tables([FACTS.empty_table(), *map(_facts, _english_edges(path))])
+        facts = pa.concat_tables([FACTS.empty_table(), *map(_facts, ahead(_english_edges(path)))])
     except pa.ArrowInvalid as error:
         raise InputError(_find_fault(path) or f"{path} is no ConceptNet dump: {first_line(error)}") from error
     if not len(facts):
@@ -87,9 +89,11 @@ def _facts(edges: pa.RecordBatch) -> pa.Table:
 
 def _terms(uris: pa.Array) -> pa.Array:
     """`/c/en/ice_cream/n/wn/food` gives `ice cream`."""
-    distinct = uris.cast(pa.string()).dictionary_encode()
-    names = [concept_name(uri.split("/", 4)[3]) for uri in distinct.dictionary.to_pylist()]
-    return pa.array(names, pa.string()).take(distinct.indices)
+    terms = pc.list_element(pc.split_pattern(uris.cast(pa.string()), "/", max_splits=4), 3)
+    names = pc.replace_substring(terms, "_", " ")
+    unusual = pc.invert(pc.match_substring_regex(names, _PLAIN_NAME))
+    normalised = pa.array(map(concept_name, names.filter(unusual).to_pylist()), pa.string())
+    return pc.replace_with_mask(names, unusual, normalised)
 
 
 def _find_fault(path: Path) -> str | None:

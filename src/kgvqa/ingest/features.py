@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from kgvqa.batching import ahead
 from kgvqa.errors import InputError
 from kgvqa.ingest.feature_files import ImportedImage, read_feature_files
 from kgvqa.progress import note, progress
 from kgvqa.text import image_key
-from kgvqa.workspace import Workspace
-from kgvqa.workspace.collection import PhotoFile, changing
+from kgvqa.workspace.collection import Collection, PhotoFile
 from kgvqa.workspace.regions import Extractor, Regions
 
 BYTES_A_PART = 64 << 20
@@ -27,8 +27,7 @@ class ImportReport:
 
 
 def ingest_features(
-    workspace: Workspace,
-    name: str,
+    collection: Collection,
     paths: Sequence[Path],
     *,
     objects: list[str] | None = None,
@@ -46,16 +45,13 @@ def ingest_features(
         raise InputError("These paths hold no features. Give bottom-up TSV files, or folders of .npz or .npy files.")
     if first.object_ids is not None and not objects:
         note("The files' label ids are left out, since no --vocabulary names them.")
-    if not made_by and name in workspace.collection_names():
-        made_by = workspace.collection(name).extractor.weights_digest
-    made_by = made_by or name
+    made_by = made_by or collection.extractor.weights_digest or collection.name
     extractor = Extractor(kind="imported", model=made_by, weights_digest=made_by, feature_size=first.features.shape[1])
     report = ImportReport()
-    with changing(workspace, name) as collection:
-        collection.adopt(extractor)
-        digests = {file.image: file.digest for file in map(collection.file, collection.images()) if file}
-        for part in _parts(chain(opening, images), extractor, objects, attributes, digests, report):
-            collection.append(part)
+    collection.adopt(extractor)
+    digests = {file.image: file.digest for file in map(collection.file, collection.images()) if file}
+    for part in ahead(_parts(chain(opening, images), extractor, objects, attributes, digests, report)):
+        collection.append(part)
     return report
 
 

@@ -1,30 +1,34 @@
 """Detect, and on request describe, the photos in a folder, into a collection."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from tqdm import tqdm
 
-from kgvqa.batching import in_batches
+from kgvqa.batching import ahead, in_batches
 from kgvqa.errors import InputError
 from kgvqa.hardware import Hardware
 from kgvqa.progress import note, progress
+from kgvqa.team import Team
 from kgvqa.text import image_key
 from kgvqa.vision.captioner import Captioner
 from kgvqa.vision.detector import Detector, load_detector
 from kgvqa.vision.photos import photo_digest, photo_paths, read_photo
 from kgvqa.vision.settings import DetectorSettings
-from kgvqa.workspace import Workspace
-from kgvqa.workspace.collection import Collection, Description, PhotoFile, changing
+from kgvqa.workspace.collection import Collection, Description, PhotoFile
 
 PHOTOS_A_BATCH = 4
 SECONDS_A_PART = 30  # The most work that a kill can lose.
+
+Photos = dict[PhotoFile, Image.Image]
 
 
 @dataclass
@@ -40,28 +44,22 @@ class DetectionReport:
 
 
 def ingest_images(
-    workspace: Workspace, name: str, folder: Path, hardware: Hardware, captioner: str | None = None, **asked: Any
+    collection: Collection, folder: Path, cache: Path, hardware: Hardware, captioner: str | None = None, **asked: Any
 ) -> DetectionReport:
     """`asked` holds fields of DetectorSettings; the others are the collection's own, or else the defaults."""
-    paths, report = photo_paths(folder), DetectionReport()
-    with changing(workspace, name) as collection:
-        made_elsewhere = collection.extractor.kind in ("imported", "labels") and collection.images()
-        describer = Captioner(captioner, hardware) if captioner else None
-        if describer and made_elsewhere and not asked:
-            files = _files(folder, paths, report, lambda _: None)
-        else:
-            settings = replace(DetectorSettings.of(collection.extractor), **asked)
-            detector = load_detector(settings, workspace.cache, hardware)
-            collection.adopt(detector.extractor)
-            files = _files(folder, paths, report, collection.file)
-            new = [file for file in files if not (held := collection.file(file.image)) or held.digest != file.digest]
-            report.already_known = len(files) - len(new)
-            _detect(detector, new, collection, report)
-        if describer:
-            _describe(
-                describer, [file for file in files if collection.has(file.image, features=False)], collection, report
-            )
-    return report
+    paths, job = photo_paths(folder), _Job(collection, hardware.team)
+    made_elsewhere = collection.extractor.kind in ("imported", "labels") and collection.images()
+    describer = Captioner(captioner, hardware) if captioner else None
+    if describer and made_elsewhere and not asked:
+        files = _files(folder, paths, job.report, lambda _: None)
+    else:
+        detector = load_detector(replace(DetectorSettings.of(collection.extractor), **asked), cache, hardware)
+        collection.adopt(detector.extractor)
+        files = _files(folder, paths, job.report, collection.file)
+        job.detect(detector, files)
+    if describer:
+        job.describe(describer, files)
+    return job.report
 
 
 def _files(
@@ -91,50 +89,86 @@ def _files(
     return list(files.values())
 
 
-def _batches(files: list[PhotoFile], report: DetectionReport) -> Iterator[dict[PhotoFile, Image.Image]]:
-    for some in in_batches(files, PHOTOS_A_BATCH):
-        batch = {}
-        for file in some:
-            try:
-                batch[file] = read_photo(Path(file.path))
-            except InputError as error:
-                report.skip(str(error))
-        if batch:
-            yield batch
+@dataclass
+class _Job:
+    collection: Collection
+    team: Team
+    report: DetectionReport = field(default_factory=DetectionReport)
+
+    def detect(self, detector: Detector, files: list[PhotoFile]) -> None:
+        new = [file for file in files if not (held := self.collection.file(file.image)) or held.digest != file.digest]
+        self.report.already_known = len(files) - len(new)
+        with progress("Detecting", len(files), "photos", len(files) - len(new)) as bar:
+            self.report.detected = self._work(
+                new, PHOTOS_A_BATCH, lambda photos: detector.detect(list(photos.values())), self.collection.append, bar
+            )
+
+    def describe(self, captioner: Captioner, files: list[PhotoFile]) -> None:
+        """Captions that were ingested from a file stay. Ours are written again for another model or an edited photo."""
+        collection = (
+            self.collection if self.team.leads else Collection(self.collection.folder)
+        )  # As the leader left it.
+
+        def origin(file: PhotoFile) -> str:
+            return f"{captioner.name} {file.digest}"
+
+        def described(photos: Photos) -> list[Description]:
+            return [
+                Description(
+                    captioner.describe(photo, _boxes_on(photo, collection, file.image)), max(photo.size), origin(file)
+                )
+                for file, photo in photos.items()
+            ]
+
+        def save(part: list[tuple[PhotoFile, Description]]) -> None:
+            collection.set_captions({file.image: its for file, its in part})
+
+        known = [file for file in files if collection.has(file.image, features=False)]
+        due = [
+            file
+            for file in known
+            if (held := collection.description(file.image)) is None or held.origin not in (None, origin(file))
+        ]
+        with progress("Describing", len(known), "photos", len(known) - len(due)) as bar:
+            self.report.described = self._work(due, 1, described, save, bar)
+
+    def _work(
+        self,
+        files: list[PhotoFile],
+        batch_size: int,
+        process: Callable[[Photos], Sequence[Any]],
+        save: Callable[[list[Any]], None],
+        bar: "tqdm[NoReturn]",
+    ) -> int:
+        """Each process takes a batch at a time, and the leader saves what all have found. Returns how many that was."""
+        team, done = self.team, 0
+        rounds = list(in_batches(list(in_batches(files, batch_size)), team.size))
+        read = ahead(_read([file for batch in team.share(each) for file in batch]) for each in rounds)
+
+        def processed(photos: Photos, faults: list[str], _: object) -> list[tuple[list[Any], list[str]]]:
+            return [(list(zip(photos, process(photos), strict=True)) if photos else [], faults)]
+
+        with _saving(save if team.leads else lambda _: None) as keep:
+            for batches, mine in zip(rounds, read, strict=True):
+                for results, faults in team.map(partial(processed, *mine), batches):
+                    keep(results)
+                    for fault in faults:
+                        self.report.skip(fault)
+                    done += len(results)
+                    bar.update(len(results) + len(faults))
+        team.lead(lambda: None)  # The others must not read on before the leader has saved.
+        return done
 
 
-def _detect(detector: Detector, files: list[PhotoFile], collection: Collection, report: DetectionReport) -> None:
-    with (
-        _saving(collection.append) as keep,
-        progress("Detecting", report.already_known + len(files), "photos", report.already_known) as bar,
-    ):
-        for batch in _batches(files, report):
-            keep(zip(batch, detector.detect(list(batch.values())), strict=True))
-            report.detected += len(batch)
-            bar.update(len(batch))
-
-
-def _describe(captioner: Captioner, files: list[PhotoFile], collection: Collection, report: DetectionReport) -> None:
-    """Captions that were ingested from a file stay. Ours are written again for another model or an edited photo."""
-
-    def origin(file: PhotoFile) -> str:
-        return f"{captioner.name} {file.digest}"
-
-    due = [
-        file
-        for file in files
-        if (held := collection.description(file.image)) is None or held.origin not in (None, origin(file))
-    ]
-    with (
-        _saving(lambda part: collection.set_captions(dict(part))) as keep,
-        progress("Describing", len(files), "photos", len(files) - len(due)) as bar,
-    ):
-        for batch in _batches(due, report):
-            for file, photo in batch.items():
-                captions = captioner.describe(photo, _boxes_on(photo, collection, file.image))
-                keep([(file.image, Description(captions, max(photo.size), origin(file)))])
-                report.described += 1
-                bar.update()
+def _read(files: list[PhotoFile]) -> tuple[Photos, list[str]]:
+    """The photos, and what is wrong with the others."""
+    photos, faults = {}, []
+    for file in files:
+        try:
+            photos[file] = read_photo(Path(file.path))
+        except InputError as error:
+            faults.append(str(error))
+    return photos, faults
 
 
 def _boxes_on(photo: Image.Image, collection: Collection, image: str) -> NDArray[np.float32]:

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from kgvqa.models.bilinear import BilinearAttention, Glimpse, normed_linear, projection
 from kgvqa.models.counter import BOXES, Counter
 from kgvqa.models.dropout import Dropout
-from kgvqa.models.packing import Packed
 from kgvqa.models.interface import PADDING, Inputs, Model, Outputs, masked_softmax, real_words_first
+from kgvqa.models.packing import Packed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from torch.nn import functional
 from torch.nn.utils import parametrize
 
 from kgvqa.hardware import Hardware
+from kgvqa.models.interface import Inputs
 from kgvqa.progress import note
 from kgvqa.text import words
 from kgvqa.train.examples import Example
@@ -17,10 +18,13 @@ from kgvqa.train.loop import Epoch, Trainer
 from kgvqa.train.runs import Run, build_model
 from kgvqa.train.scoring import accuracy
 from kgvqa.train.settings import RunSettings
+from kgvqa.train.stepping import Objective
 from kgvqa.train.vocabulary import SPECIAL_WORDS, Vocabulary, answers_for, best_answers_by_opening
 from kgvqa.train.word_vectors import word_vectors
 from kgvqa.workspace.regions import Extractor
 from kgvqa.workspace.split import Question
+
+CEILING_SAMPLE = 10_000
 
 
 def untrained_run(
@@ -29,17 +33,18 @@ def untrained_run(
     extractor: Extractor,
     fitted: Sequence[Example],
     held_out: Sequence[Example],
+    cache: Path,
 ) -> Run:
     recipe, questions = settings.recipe, [example.question for example in fitted]
     answers, metric = answers_for(questions, recipe)
-    texts = {question.text for question in questions} | {text for each in fitted for text in each.knowledge}
+    texts = {question.text for question in questions} | set().union(*(each.knowledge for each in fitted))
     if not extractor.feature_size:
-        texts |= {label.name for example in fitted for label in example.scene.labels}
-    needed = {word for text in texts.union(answers, extractor.vocabulary) for word in words(text)}
-    known, vectors = word_vectors(needed, settings.word_vectors, recipe.common_words)
+        texts |= {label.name for scene in {example.scene for example in fitted} for label in scene.labels}
+    needed = set(words(" ".join(set(" ".join(texts.union(answers, extractor.vocabulary)).split()))))
+    known, vectors = word_vectors(needed, settings.word_vectors, cache, recipe.common_words)
     vectors = functional.pad(vectors, (0, 0, len(SPECIAL_WORDS), 0))
     vocabulary = Vocabulary(SPECIAL_WORDS + known, answers, metric)
-    ceiling = vocabulary.ceiling(questions)
+    ceiling = vocabulary.ceiling(questions[:: len(questions) // CEILING_SAMPLE + 1])
     note(f"Training on {len(fitted):,} questions, with {len(answers):,} answers that could score {ceiling:.1f} there.")
 
     torch.manual_seed(settings.seed)
@@ -56,19 +61,24 @@ def answer_loss(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="sum") / len(logits)
 
 
-def fit(run: Run, fitted: Sequence[Example], held_out: Sequence[Example], hardware: Hardware) -> list[Epoch]:
+def objective(run: Run, hardware: Hardware) -> Objective:
     batcher = run.batcher
 
-    def loss(batch: list[Example]) -> Tensor:
+    def loss(loaded: tuple[Inputs, Tensor]) -> Tensor:
+        inputs, targets = loaded
         with hardware.autocast():
-            logits = run.model(batcher.inputs(batch).to(hardware.device)).logits
-        return answer_loss(logits, batcher.targets(batch).to(hardware.device))
+            logits = run.model(inputs.to(hardware.device)).logits
+        return answer_loss(logits, targets.to(hardware.device))
 
+    return Objective(run.model, loss, lambda batch: (batcher.inputs(batch), batcher.targets(batch)))
+
+
+def fit(run: Run, fitted: Sequence[Example], held_out: Sequence[Example], hardware: Hardware) -> list[Epoch]:
     def held_out_accuracy() -> float:
-        answers = [given.ranked[0] for given in predict(run.model, batcher, held_out, hardware)]
+        answers = [given.ranked[0] for given in predict(run.model, run.batcher, held_out, hardware)]
         return accuracy([example.question for example in held_out], answers)
 
-    trainer = Trainer(run.model, loss, run.settings.recipe, hardware, run.settings.seed, run.folder)
+    trainer = Trainer(objective(run, hardware), run.settings.recipe, hardware, run.settings.seed, run.folder)
     return trainer.fit(fitted, held_out_accuracy if held_out else None)
 
 

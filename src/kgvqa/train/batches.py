@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from kgvqa.models.interface import PADDING, Inputs
+from kgvqa.retrieval.scenes import Scene
 from kgvqa.text import plain_name
 from kgvqa.train.examples import Example
 from kgvqa.train.settings import Recipe
@@ -20,19 +21,23 @@ class Batcher:
     def __init__(self, vocabulary: Vocabulary, recipe: Recipe, *, labels_as_regions: bool) -> None:
         self.vocabulary, self._recipe, self._labels_as_regions = vocabulary, recipe, labels_as_regions
         self._word_ids = cache(partial(vocabulary.encode, limit=recipe.fact_words))
+        self._label_ids = cache(lambda label: self._word_ids(plain_name(label)))
 
     def inputs(self, examples: Sequence[Example]) -> Inputs:
         questions = [self.vocabulary.encode(each.question.text, self._recipe.question_words) for each in examples]
-        regions, boxes = zip(*map(self._regions, examples), strict=True)
-        knowledge = [_padded(list(map(self._word_ids, each.knowledge))) for each in examples]
-        return Inputs(*map(torch.from_numpy, (_padded(questions), *map(_stacked, (regions, boxes, knowledge)))))
+        scenes: dict[Scene, int] = {}
+        images = np.array([scenes.setdefault(each.scene, len(scenes)) for each in examples])
+        regions, boxes = map(_stacked, zip(*map(self._regions, scenes), strict=True))
+        knowledge = _stacked([_padded(list(map(self._word_ids, each.knowledge))) for each in examples])
+        shared = [images] if len(scenes) < len(examples) else []
+        return Inputs(*map(torch.from_numpy, (_padded(questions), regions, boxes[images], knowledge, *shared)))
 
-    def _regions(self, example: Example) -> tuple[NDArray[Any], NDArray[np.float32]]:
+    def _regions(self, scene: Scene) -> tuple[NDArray[Any], NDArray[np.float32]]:
         most = self._recipe.boxes
         if self._labels_as_regions:
-            words = _padded([self._word_ids(plain_name(label.name)) for label in example.scene.labels[:most]])
+            words = _padded([self._label_ids(label.name) for label in scene.labels[:most]])
             return words, np.zeros((len(words), 4), np.float32)
-        features, boxes = example.scene.features_and_boxes()
+        features, boxes = scene.features_and_boxes()
         return features[:most], boxes[:most]
 
     def targets(self, examples: Sequence[Example]) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from kgvqa.batching import many_objects
 from kgvqa.errors import InputError
 from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
@@ -39,6 +40,7 @@ def varied(run: Run, *, knowledge: str | None = None, shuffle_photos: bool = Fal
     )
 
 
+@many_objects()
 def prepare_split(
     address: GraphAddress, split: Split, settings: RunSettings, extractor: Extractor, *, only_with_photos: bool
 ) -> tuple[Split, list[Example]]:
@@ -55,7 +57,7 @@ def predict(
         from kgvqa.train.reasoner import testing
 
         return testing.predict(run, examples, address, hardware)
-    examples = informed(examples, run.settings, run.retriever(address, hardware), split.name)
+    examples = informed(examples, run.settings, run.retriever(address, hardware).shared, split.name)
     answers = inference.predict(run.model, run.batcher, examples, hardware)
     return Predictions(answers, run.vocabulary.ceiling(split.questions))
 

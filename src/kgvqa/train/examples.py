@@ -39,6 +39,7 @@ def require_usable_regions(needed: Extractor, found: Extractor, whose: str) -> N
 
 
 def with_photos(split: Split, collection: Collection, needed: Extractor, *, drop_others: bool) -> Split:
+    collection.require_finished()
     require_usable_regions(needed, collection.extractor, f"collection {collection.name!r}")
     return keep_with_photos(split, partial(collection.has, features=bool(needed.feature_size)), drop_others=drop_others)
 

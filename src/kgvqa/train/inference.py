@@ -1,13 +1,14 @@
 """A model's answers to many questions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import parametrize
 
-from kgvqa.batching import in_batches
+from kgvqa.batching import ahead, in_batches
 from kgvqa.hardware import Hardware
 from kgvqa.models.interface import Outputs
 from kgvqa.progress import progress
@@ -15,7 +16,7 @@ from kgvqa.train.batches import Batcher
 from kgvqa.train.examples import Example
 from kgvqa.train.scoring import TOP, Prediction
 
-QUESTIONS_A_BATCH = 128
+CPU_BATCH, GPU_BATCH = 32, 256
 
 
 @dataclass(frozen=True)
@@ -37,29 +38,42 @@ class Predictions:
 
 
 @torch.no_grad()
-def infer(model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> Iterator[Outputs]:
+def infer(
+    model: nn.Module, batcher: Batcher, batches: Iterable[Sequence[Example]], hardware: Hardware
+) -> Iterator[Outputs]:
     model.eval()
-    with progress("Answering", len(examples), "questions") as bar:
-        for batch in in_batches(examples, QUESTIONS_A_BATCH):
-            with hardware.autocast():
-                outputs = model(batcher.inputs(batch).to(hardware.device))
-            bar.update(len(batch))
-            yield outputs
+    for inputs in ahead(map(batcher.inputs, batches)):
+        with hardware.autocast():
+            outputs = model(inputs.to(hardware.device))
+        yield outputs
 
 
 @torch.no_grad()
 def predict(model: nn.Module, batcher: Batcher, examples: Sequence[Example], hardware: Hardware) -> list[Prediction]:
-    vocabulary, predictions = batcher.vocabulary, []
+    """Questions on one photo go in one batch, so that it is encoded once. A team shares out whole batches."""
+    vocabulary = batcher.vocabulary
 
     def meanings(phrases: Sequence[str]) -> Tensor:
-        return functional.normalize(vocabulary.meanings(phrases, model.get_parameter("embedding.weight")))
+        return functional.normalize(vocabulary.meanings(phrases, model.get_parameter("embedding.weight"))).cpu()
 
-    rows = (logits for outputs in infer(model, batcher, examples, hardware) for logits in outputs.logits.float())
-    for example, logits in zip(examples, rows, strict=True):
-        top, best = logits.topk(min(TOP, len(logits)))
-        ranked = [vocabulary.answers[at] for at in best.tolist()]
-        predictions.append(Prediction(ranked, choose(example.question.choices, ranked, top.softmax(0), meanings)))
-    return predictions
+    def answer(batches: Sequence[list[int]]) -> list[tuple[int, Prediction]]:
+        found = []
+        outputs = infer(model, batcher, ([examples[at] for at in batch] for batch in batches), hardware)
+        with progress("Answering", sum(map(len, batches)), "questions") as bar, parametrize.cached():
+            for batch, its in zip(batches, outputs, strict=True):
+                top, best = its.logits.float().topk(min(TOP, len(vocabulary.answers)))
+                for at, chances, ids in zip(batch, top.softmax(1).cpu(), best.tolist(), strict=True):
+                    ranked = [vocabulary.answers[id_] for id_ in ids]
+                    found.append(
+                        (at, Prediction(ranked, choose(examples[at].question.choices, ranked, chances, meanings)))
+                    )
+                bar.update(len(batch))
+        return found
+
+    order = sorted(range(len(examples)), key=lambda at: examples[at].question.image)
+    size = CPU_BATCH if hardware.device.type == "cpu" else GPU_BATCH
+    predictions = dict(hardware.team.map(answer, list(in_batches(order, size))))
+    return [predictions[at] for at in range(len(examples))]
 
 
 def choose(

@@ -1,8 +1,9 @@
 """What KAN or CoIn is told beside the photo and the question. Training and `ask` both come here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from kgvqa.batching import many_objects
 from kgvqa.errors import InputError
 from kgvqa.progress import note
 from kgvqa.retrieval.captions import clean_captions
@@ -34,6 +35,7 @@ def look_up(settings: RunSettings, asked: Sequence[Asked], retrieve: Retrieve) -
     return [Knowledge([fact.text for fact in each.facts], each) for each in retrieve(asked)]
 
 
+@many_objects()
 def informed(examples: Sequence[Example], settings: RunSettings, retrieve: Retrieve, split: str) -> list[Example]:
     """The examples with their sentences. Shuffling moves those alone, and leaves the photos."""
     told = [each.sentences for each in look_up(settings, [example.asked for example in examples], retrieve)]
@@ -46,7 +48,8 @@ def informed(examples: Sequence[Example], settings: RunSettings, retrieve: Retri
         raise nothing_known(examples, split)
     if settings.reads_captions and (bare := sum(not sentences for sentences in told)):
         note(f"{bare:,} of the {len(told):,} questions of {split} are on images without a caption.")
-    return [replace(each, knowledge=told[lead]) for each, lead in zip(examples, leads(examples, settings), strict=True)]
+    paired = zip(examples, leads(examples, settings), strict=True)
+    return [Example(each.question, each.scene, told[lead]) for each, lead in paired]
 
 
 def leads(examples: Sequence[Example], settings: RunSettings) -> Sequence[int]:

@@ -1,9 +1,9 @@
-"""The one training loop, for any network and loss."""
+"""The one training loop, for any network and loss, in one process or several."""
 
 import json
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,13 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from kgvqa.batching import ahead
 from kgvqa.errors import InputError
 from kgvqa.files import replacing
 from kgvqa.hardware import Hardware
 from kgvqa.progress import note, progress
 from kgvqa.train.settings import Recipe
+from kgvqa.train.stepping import Loaded, Objective, Stepper
 
 WARM_UP_SHARE = 0.05
 BRIEF_SECONDS = 60
@@ -61,8 +63,7 @@ class Trainer:
 
     def __init__(
         self,
-        model: nn.Module,
-        loss: Callable[[list[Any]], Tensor],
+        objective: Objective,
         recipe: Recipe,
         hardware: Hardware,
         seed: int,
@@ -70,17 +71,18 @@ class Trainer:
         *,
         brief: bool = False,
     ) -> None:
-        """`loss` gives the mean for a batch of examples. A `brief` job is silent, and saves only once a minute."""
-        self._model = model.to(hardware.device)
-        self._loss, self._recipe, self._hardware, self._seed, self._brief = loss, recipe, hardware, seed, brief
+        """A `brief` job is silent, and saves only once a minute."""
+        self._model = objective.model.to(hardware.device)
+        self._stepper = Stepper(objective, recipe, hardware)
+        self._recipe, self._hardware, self._seed, self._brief = recipe, hardware, seed, brief
         self._checkpoint, self._log = folder / "checkpoint.safetensors", folder / "metrics.jsonl"
-        self._optimizer = _optimizer(model, recipe)
+        self._optimizer = _optimizer(self._model, recipe)
         self._history: list[Epoch] = []
-        self._best_weights: dict[str, Tensor] = {}
+        self._best_weights: dict[str, Tensor] = {}  # Kept only if an earlier epoch could be the best.
 
     def fit(self, examples: Sequence[Any], held_out_accuracy: Callable[[], float] | None = None) -> list[Epoch]:
         """Leaves the model with the weights of its best epoch."""
-        if self._checkpoint.exists():
+        if self._hardware.team.lead(self._checkpoint.exists):
             self._restore()
             note(f"Resuming after epoch {len(self._history)}.")
         saved = time.monotonic()
@@ -91,38 +93,47 @@ class Trainer:
             rate = self._optimizer.param_groups[0]["lr"]
             epoch = Epoch(number, round(loss, 4), rate, accuracy, round(time.monotonic() - started, 1))
             self._history.append(epoch)
-            if best_epoch(self._history) is epoch:
+            if held_out_accuracy and best_epoch(self._history) is epoch:
                 self._best_weights = {name: value.cpu().clone() for name, value in self._model.state_dict().items()}
-            if not self._brief or number == self._recipe.epochs or time.monotonic() - saved > BRIEF_SECONDS:
+            due = not self._brief or number == self._recipe.epochs or time.monotonic() - saved > BRIEF_SECONDS
+            if due and self._hardware.team.leads:
                 self._save()
                 saved = time.monotonic()
             held = "" if accuracy is None else f", held-out accuracy {accuracy:.2f}"
             if not self._brief:
                 note(f"Epoch {number}/{self._recipe.epochs}: loss {loss:.3f}{held}, {epoch.seconds:.0f} s")
-        self._model.load_state_dict(self._best_weights)
+        if self._best_weights:
+            self._model.load_state_dict(self._best_weights)
         return self._history
+
+    def step(self, loaded: Loaded, rate: float) -> Tensor:
+        """One update. Returns this process's part of the batch's summed loss."""
+        self._model.train()
+        loss = self._stepper.backward(loaded)
+        if self._recipe.max_gradient_norm:
+            nn.utils.clip_grad_norm_(self._model.parameters(), self._recipe.max_gradient_norm)
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return loss
+
+    def load(self, batches: Iterable[list[Any]]) -> Iterator[Loaded]:
+        return ahead(map(self._stepper.load, batches))
 
     def _train_epoch(self, number: int, examples: Sequence[Any]) -> float:
         torch.manual_seed(self._seed * 10_007 + number)
-        batches = torch.randperm(len(examples)).split(self._recipe.batch_size)
-        device = self._hardware.device
-        total = torch.zeros((), device=device)
-        self._model.train()
+        order = torch.randperm(len(examples)).split(self._recipe.batch_size)
+        total = torch.zeros((), device=self._hardware.device)
         with progress(f"Epoch {number}", len(examples), "questions") as bar:
-            for step, indices in enumerate(batches, (number - 1) * len(batches)):
-                batch = [examples[index] for index in indices.tolist()]
-                self._optimizer.param_groups[0]["lr"] = learning_rate(self._recipe, step, len(batches))
-                loss = self._loss(batch)
-                loss.backward()
-                if self._recipe.max_gradient_norm:
-                    nn.utils.clip_grad_norm_(self._model.parameters(), self._recipe.max_gradient_norm)
-                self._optimizer.step()
-                self._optimizer.zero_grad()
-                total += loss.detach() * len(batch)
-                bar.update(len(batch))
-        if not total.isfinite():
+            batches = self.load([examples[index] for index in indices.tolist()] for indices in order)
+            for step, loaded in enumerate(batches, (number - 1) * len(order)):
+                total += self.step(loaded, learning_rate(self._recipe, step, len(order)))
+                bar.update(loaded.size)
+        team = self._hardware.team
+        loss = sum(team.map(lambda _: [total.item()], range(team.size))) / len(examples)
+        if not math.isfinite(loss):
             raise InputError(f"Training diverged in epoch {number}. Try a lower --learning-rate.")
-        return total.item() / len(examples)
+        return loss
 
     def _save(self) -> None:
         groups = {"model": self._model.state_dict(), "best": self._best_weights}
@@ -142,6 +153,6 @@ class Trainer:
                 group, _, name = key.partition("/")
                 groups.setdefault(group, {})[name] = stored.get_tensor(key).clone()
         self._model.load_state_dict(groups.pop("model"))
-        self._best_weights = groups.pop("best")
+        self._best_weights = groups.pop("best", {})
         state = {int(index): tensors for index, tensors in groups.items()}
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})

@@ -20,7 +20,7 @@ def kan_paper() -> Preset:
     """Published: 67.87 on VQA v2 val, from 100 bottom-up regions and GloVe. It needs a GPU."""
     return Preset(
         KanConfig(width=512, heads=8, layers=6, feed_forward=2048, pooled=1024, dropout=0.1),
-        Recipe(epochs=13, batch_size=64, learning_rate=1e-4, schedule="kan"),
+        Recipe(epochs=13, batch_size=64, piece_size=16, learning_rate=1e-4, schedule="kan"),
     )
 
 
@@ -29,7 +29,13 @@ def coin_paper() -> Preset:
     return Preset(
         CoinConfig(width=1024, context_width=512, glimpses=8, dropout=0.2, heavy_dropout=0.5),
         Recipe(
-            epochs=18, batch_size=180, learning_rate=2e-4, schedule="coin", optimizer="adamax", max_gradient_norm=0.25
+            epochs=18,
+            batch_size=180,
+            piece_size=45,
+            learning_rate=2e-4,
+            schedule="coin",
+            optimizer="adamax",
+            max_gradient_norm=0.25,
         ),
     )
 
@@ -50,14 +56,14 @@ _SMALL = Recipe(
 def kan_small() -> Preset:
     return Preset(
         KanConfig(width=128, heads=4, layers=1, feed_forward=256, pooled=384, dropout=0.1),
-        replace(_SMALL, weight_decay=0.05),
+        replace(_SMALL, piece_size=32, weight_decay=0.05),
     )
 
 
 def coin_small() -> Preset:
     return Preset(
         CoinConfig(width=192, context_width=96, glimpses=2, dropout=0.1, heavy_dropout=0.2),
-        replace(_SMALL, epochs=10, learning_rate=2e-3, optimizer="adamax", max_gradient_norm=0.25),
+        replace(_SMALL, epochs=10, piece_size=32, learning_rate=2e-3, optimizer="adamax", max_gradient_norm=0.25),
     )
 
 

@@ -49,6 +49,10 @@ class Retriever:
         """Whose regions it needs."""
         return self.run.extractor if self.run else Extractor(kind="labels")
 
+    def shared(self, asked: Sequence[Asked]) -> list[Retrieved]:
+        """With the questions shared out among the team."""
+        return self._hardware.team.map(self, asked)
+
     def __call__(self, asked: Sequence[Asked]) -> list[Retrieved]:
         if self.settings.retriever == "paper":
             with self._address.open() as graph:

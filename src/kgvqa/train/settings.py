@@ -18,6 +18,7 @@ class Recipe:
     batch_size: int
     learning_rate: float
     schedule: str  # "kan" or "coin": by epoch, as in that paper. "cosine": a short warm-up, then down to zero.
+    piece_size: int | None = None  # The most questions that a CPU takes at once. Less needs less memory.
     optimizer: str = "adam"  # Or "adamax".
     max_gradient_norm: float | None = None
     weight_decay: float = 0.0

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from kgvqa.errors import InputError
@@ -23,6 +24,7 @@ from kgvqa.train.runs import RETRIEVER, SCRATCH, Run
 from kgvqa.train.scoring import require_answers
 from kgvqa.train.settings import RunSettings
 from kgvqa.workspace import READER
+from kgvqa.workspace.regions import Extractor
 from kgvqa.workspace.split import Split, require_unseen
 
 
@@ -54,7 +56,8 @@ def train(
     if name in (*BUILT_IN, READER):
         raise InputError(f"{name!r} names something built in. Give the run another name.")
     job = _Job(address, workspace.unfinished_run_folder(name), settings, hardware, overwrite, only_with_photos)
-    with workspace.writing("run", name):
+    team = hardware.team
+    with team.holding(workspace.writing("run", name)):
         if name in workspace.run_names() and not overwrite:
             raise InputError(f"Run {name!r} exists. Use another name, or add --overwrite.")
         examples = [example for split_name in settings.train for example in job.prepare(split_name)[1]]
@@ -74,7 +77,7 @@ def train(
         fitted = subset(fitted, settings.recipe.fraction, settings.seed)
         fit = job.fit_reasoner if settings.model == "reasoner" else job.fit_attention
         run, history, data_digest = fit(examples, fitted, held_out)
-        run.save(trained_on)
+        team.lead(lambda: run.save(trained_on))
         report = TrainingReport(
             run=name,
             trained_on=len(fitted),
@@ -85,8 +88,7 @@ def train(
             val=evaluate(run, validation, address, hardware) if validation else None,
             data_digest=data_digest,
         )
-        write_json(run.folder / "report.json", asdict(report))
-        _finish(run.folder, workspace.run_folder(name))
+        team.lead(lambda: _finish(run.folder, workspace.run_folder(name), report))
         return report
 
 
@@ -118,49 +120,52 @@ class _Job:
 
         used = fitted + held_out
         training = ReasonerTraining(self.folder, self.settings, self.extractor, used, self.address, self.hardware)
-        self._begin(self._digest(examples, training.near.digest))
+        digest = _digest(examples, self.extractor)
+        self._begin(digest, training.near.digest)
         whole = self.settings.recipe.fraction == 1 and not self.settings.shuffle_photos
-        return training.run, training.fit(held_out), self._comparable_digest(examples, whole and training.near.digest)
+        return training.run, training.fit(held_out), self._comparable(examples, digest, whole and training.near.digest)
 
     def fit_attention(
         self, examples: list[Example], fitted: list[Example], held_out: list[Example]
     ) -> tuple[Run, list[Epoch], str]:
-        examples = self._informed(examples)
-        told = [example.knowledge for example in examples]
+        digest = _digest(examples, self.extractor)
+        examples = self._informed(examples, digest)
+        told = _hashed("\n".join(example.knowledge) for example in examples)
         if not self.retriever.run:  # Cross-fitting has begun the attempt already.
-            self._begin(self._digest(examples, told))
+            self._begin(digest, told)
         fitted, held_out = (_on_photos_of(part, examples) for part in (fitted, held_out))
-        run = attention.untrained_run(self.folder, self.settings, self.extractor, fitted, held_out)
+        run = attention.untrained_run(
+            self.folder, self.settings, self.extractor, fitted, held_out, self.address.workspace.cache
+        )
         history = attention.fit(run, fitted, held_out, self.hardware)
         shuffled = self.settings.knowledge == "shuffled" or self.settings.shuffle_photos
-        return run, history, self._comparable_digest(examples, not shuffled and told)
+        return run, history, self._comparable(examples, digest, not shuffled and told)
 
-    def _informed(self, examples: list[Example]) -> list[Example]:
+    def _informed(self, examples: list[Example], digest: str) -> list[Example]:
         retriever, splits = self.retriever, ", ".join(self.settings.train)
         if not retriever.run:
-            return informed(examples, self.settings, retriever, splits)
+            return informed(examples, self.settings, retriever.shared, splits)
         from kgvqa.retrieval.semantic import facts_around
         from kgvqa.train.reasoner.training import cross_fitted
 
         near = facts_around(self.address, [each.asked for each in examples], retriever.run.settings.retrieval)
-        self._begin(self._digest(examples, (near.digest, retriever.run.settings, retriever.run.digest)))
+        self._begin(digest, near.digest, retriever.run.settings, retriever.run.digest)
         # A copy, so that this run outlives changes to that one.
-        shutil.copytree(retriever.run.folder, self.folder / RETRIEVER, dirs_exist_ok=True)
+        copy = partial(shutil.copytree, retriever.run.folder, self.folder / RETRIEVER, dirs_exist_ok=True)
+        self.hardware.team.lead(copy)
         found = cross_fitted(retriever, examples, self.address, self.hardware, self.folder / SCRATCH)
         return informed(examples, self.settings, lambda _: found, splits)
 
-    def _digest(self, examples: Sequence[Example], knowledge: object) -> str:
-        digest = hashlib.sha256(repr((self.extractor, knowledge)).encode())
-        for example in examples:
-            digest.update(repr((example.question, example.scene.labels, example.scene.captions)).encode())
-        return digest.hexdigest()[:16]
-
-    def _comparable_digest(self, examples: Sequence[Example], knowledge: object) -> str:
+    def _comparable(self, examples: Sequence[Example], digest: str, knowledge: object) -> str:
         """The same however a seed has shuffled the photos."""
-        questions = [example.question for example in examples]
-        return self._digest([], questions) if self.settings.shuffle_photos else self._digest(examples, knowledge)
+        if self.settings.shuffle_photos:
+            return _hashed([repr(self.extractor), *(repr(example.question) for example in examples)])
+        return _hashed([digest, repr(knowledge)])
 
-    def _begin(self, data_digest: str) -> None:
+    def _begin(self, *data: object) -> None:
+        self.hardware.team.lead(lambda: self._keep_or_clear(_hashed(map(repr, data))))
+
+    def _keep_or_clear(self, data_digest: str) -> None:
         """Keep an interrupted attempt only if going on from it gives what a fresh start would."""
         folder, path = self.folder, self.folder / SCRATCH / "attempt.json"
         fingerprint = {"settings": json.dumps(asdict(self.settings)), "questions, detector or knowledge": data_digest}
@@ -176,12 +181,24 @@ class _Job:
         write_json(path, fingerprint)
 
 
+def _hashed(texts: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for text in texts:
+        digest.update(text.encode() + b"\0")
+    return digest.hexdigest()[:16]
+
+
+def _digest(examples: Sequence[Example], extractor: Extractor) -> str:
+    return _hashed([repr(extractor), _hashed(f"{vars(each.question)} {each.scene.digest}" for each in examples)])
+
+
 def _on_photos_of(part: Sequence[Example], examples: Sequence[Example]) -> list[Example]:
     images = {example.question.image for example in part}
     return [example for example in examples if example.question.image in images]
 
 
-def _finish(unfinished: Path, folder: Path) -> None:
+def _finish(unfinished: Path, folder: Path, report: TrainingReport) -> None:
+    write_json(unfinished / "report.json", asdict(report))
     folder.parent.mkdir(exist_ok=True)
     if folder.exists():
         remove_folder(folder)

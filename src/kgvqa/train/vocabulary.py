@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -80,7 +81,7 @@ def choose_answers(questions: Sequence[Question], metric: str, most: int, min_cr
     credit = _total_credit(questions, metric)
     ranked = sorted(credit, key=lambda answer: (-credit[answer], answer))[:most]
     spellings: dict[str, str] = {}
-    for spelling, _ in Counter(answer.strip() for each in questions for answer in each.answers).most_common():
+    for spelling, _ in Counter(map(str.strip, chain.from_iterable(each.answers for each in questions))).most_common():
         spellings.setdefault(_normaliser(metric)(spelling), spelling)
     answers = [spellings[answer] for answer in ranked if credit[answer] >= min_credit]
     if len(answers) < 2:
@@ -93,9 +94,13 @@ def _normaliser(metric: str) -> Callable[[str], str]:
 
 
 def _credits(question: Question, metric: str) -> dict[str, float]:
-    counts, annotators = Counter(map(_normaliser(metric), question.answers)), len(question.answers)
-    few = annotators < MIN_ANNOTATORS
-    return {answer: 1.0 if few else agreement(count, annotators) for answer, count in counts.items() if answer}
+    return _credits_of(tuple(question.answers), metric)
+
+
+@lru_cache(maxsize=1 << 20)
+def _credits_of(answers: tuple[str, ...], metric: str) -> dict[str, float]:
+    forms, few = list(map(_normaliser(metric), answers)), len(answers) < MIN_ANNOTATORS
+    return {form: 1.0 if few else agreement(forms.count(form), len(forms)) for form in dict.fromkeys(forms) if form}
 
 
 def _total_credit(questions: Iterable[Question], metric: str) -> dict[str, float]:

@@ -45,10 +45,12 @@ def normalise_answer(answer: str) -> str:
     return " ".join(_CONTRACTIONS.get(word) or _NUMBERS.get(word, word) for word in words if word not in ARTICLES)
 
 
+@lru_cache(maxsize=1 << 18)
 def _trimmed(answer: str) -> str:
     return answer.replace("\n", " ").replace("\t", " ").strip()
 
 
+@lru_cache
 def agreement(matches: int, annotators: int) -> float:
     """The mean, over leaving out each annotator, of min(1, matches among the others / 3)."""
     return (matches * min(3, matches - 1) + (annotators - matches) * min(3, matches)) / (3 * annotators)

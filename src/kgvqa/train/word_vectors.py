@@ -1,21 +1,23 @@
 """Pretrained word vectors, from a hub model or a GloVe file."""
 
+import json
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from kgvqa.batching import in_batches
+from kgvqa.caching import Cache
 from kgvqa.embeddings import encode, load_encoder
 from kgvqa.errors import InputError
 from kgvqa.files import open_text
 from kgvqa.progress import note, progress
 
-WORDS_A_BATCH = 512
 SPREAD = 0.4  # About that of GloVe's components, for which the papers' learning rates were chosen.
 
 
-def word_vectors(needed: set[str], origin: str, common: int = 0) -> tuple[list[str], Tensor]:
+def word_vectors(needed: set[str], origin: str, cache: Path, common: int = 0) -> tuple[list[str], Tensor]:
     """Words and their vectors: the `needed` ones, and the first `common` that `origin` knows.
 
     `origin` is a GloVe file, or else names a model. The common words let a run read later questions and facts.
@@ -25,24 +27,27 @@ def word_vectors(needed: set[str], origin: str, common: int = 0) -> tuple[list[s
         return _from_glove(needed, path, common)
     if path.suffix in (".txt", ".gz", ".vec"):
         raise InputError(f"The word vectors {path} do not exist.")
-    return _from_model(needed, origin, common)
+    return _from_model(needed, origin, cache, common)
 
 
 def _is_plain(word: str) -> bool:
     return word.isascii() and word.isalnum() and word == word.lower()
 
 
-def _from_model(needed: set[str], name: str, common: int) -> tuple[list[str], Tensor]:
-    tokenizer = load_encoder(name)[1]
-    ids = tokenizer.get_vocab()
-    known = list(filter(_is_plain, sorted(ids, key=ids.get)))[:common]
-    words = sorted(needed.union(known), key=lambda word: (word not in ids and len(tokenizer.tokenize(word)), word))
-    batches = []
-    with progress("Embedding words", len(words), "words") as bar:
-        for batch in in_batches(words, WORDS_A_BATCH):
-            batches.append(encode(name, batch))
-            bar.update(len(batch))
-    vectors = torch.cat(batches)
+def _plain_words(name: str) -> bytes:
+    ids = load_encoder(name)[1].get_vocab()
+    return json.dumps(list(filter(_is_plain, sorted(ids, key=ids.get)))).encode()
+
+
+def _from_model(needed: set[str], name: str, cache: Path, common: int) -> tuple[list[str], Tensor]:
+    known = json.loads(Cache(cache, "words", name).fill(["all"], lambda _: [_plain_words(name)])["all"])
+    words = sorted(needed.union(known[:common]))
+
+    def embed(batch: list[str]) -> Iterator[bytes]:
+        return map(bytes, encode(name, batch).numpy())
+
+    stored = Cache(cache, "word-vectors", name).fill(words, embed, "Embedding words")
+    vectors = torch.from_numpy(np.stack([np.frombuffer(stored[word], np.float32) for word in words]))
     vectors -= vectors.mean(0)  # A model's vectors all lean one way, which says nothing about any one word.
     return words, vectors * (SPREAD / vectors.std())
 

@@ -4,7 +4,7 @@ Shapes: B photos, P patches (each proposes one box), V names, D the feature size
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +21,6 @@ from kgvqa.caching import Cache
 from kgvqa.errors import InputError
 from kgvqa.hardware import Hardware
 from kgvqa.hub import load_pretrained
-from kgvqa.progress import progress
 from kgvqa.text import plain_name
 from kgvqa.vision.settings import DEFAULT_DETECTOR, DetectorSettings
 from kgvqa.vision.vocabulary import read_vocabulary
@@ -74,17 +73,9 @@ class OwlVitDetector:
 
     def _embeddings(self, names: Sequence[str]) -> Tensor:
         prompts = [PROMPT.format(plain_name(name)) for name in names]
-        cache = Cache(self._cache, "names", self.extractor.weights_digest)
-        known = cache.get(prompts)
-        missing = sorted(set(prompts) - known.keys())
-        with progress("Learning names", len(missing), "names") as bar:
-            for batch in in_batches(missing, NAMES_A_BATCH):
-                cache.put(new := dict(zip(batch, map(bytes, self._embed(batch).cpu().numpy()), strict=True)))
-                known |= new
-                bar.update(len(batch))
-        return torch.from_numpy(np.stack([np.frombuffer(known[prompt], np.float32) for prompt in prompts])).to(
-            self._device
-        )
+        known = Cache(self._cache, "names", self.extractor.weights_digest).fill(prompts, self._embed, "Learning names")
+        vectors = np.stack([np.frombuffer(known[prompt], np.float32) for prompt in prompts])
+        return torch.from_numpy(vectors).to(self._device)
 
     @torch.inference_mode()
     def recognise(self, features: NDArray[np.float16], names: Sequence[str]) -> list[Label]:
@@ -101,11 +92,11 @@ class OwlVitDetector:
             best.setdefault((region, name.rpartition(" ")[2]), Label(name, round(-score, 4), None, region))
         return list(best.values())
 
-    def _embed(self, prompts: list[str]) -> Tensor:
-        tokens = self._tokenizer(prompts, padding=True, truncation=True, return_tensors="pt").to(self._device)
+    def _embed(self, prompts: list[str]) -> Iterator[bytes]:
         clip = self._model.owlvit
-        embeddings: Tensor = clip.text_projection(clip.text_model(**tokens).pooler_output)
-        return embeddings
+        for batch in in_batches(prompts, NAMES_A_BATCH):
+            tokens = self._tokenizer(batch, padding=True, truncation=True, return_tensors="pt").to(self._device)
+            yield from map(bytes, clip.text_projection(clip.text_model(**tokens).pooler_output).cpu().numpy())
 
     def _pixels(self, photos: Sequence[Image.Image]) -> Tensor:
         resized = np.stack([np.asarray(photo.resize(self._size, Image.Resampling.BICUBIC)) for photo in photos])

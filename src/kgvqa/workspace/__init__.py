@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kgvqa.errors import InputError, check_format
-from kgvqa.files import read_json, write_json
+from kgvqa.files import read_json, remove_leftovers, write_json
 
 if TYPE_CHECKING:
     from kgvqa.workspace.collection import Collection
@@ -56,6 +56,11 @@ class Workspace:
         except Timeout as error:
             raise InputError(f"Another kgvqa command is writing {kind} {name!r}. Wait for it.") from error
         with held:
+            folders = (
+                [self.collection_folder] if kind == "collection" else [self.run_folder, self.unfinished_run_folder]
+            )
+            for folder in folders:
+                remove_leftovers(folder(name))
             yield
 
     def collection_folder(self, name: str) -> Path:

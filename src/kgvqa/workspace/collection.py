@@ -1,7 +1,7 @@
 """A named set of images whose regions come from one extractor, with labels and captions given apart from those."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from kgvqa.errors import InputError, PhotoError
 from kgvqa.files import read_json, replacing, write_json
-from kgvqa.workspace import Workspace
 from kgvqa.workspace.parts import Parts
 from kgvqa.workspace.regions import Caption, Extractor, Label, Regions, SeenObject, seen_objects, sure_labels
 
@@ -52,19 +51,44 @@ class Description:
 
 
 class Collection:
+    """It comes to exist with its first write, and is unfinished from any write until the graph has caught up."""
+
     def __init__(self, folder: Path) -> None:
         self.name = folder.name
         self.folder = folder
-        self.extractor = Extractor(**read_json(folder / "extractor.json"))
+        self._extractor_file, self._unfinished_file = folder / "extractor.json", folder / "unfinished.json"
+        held = read_json(self._extractor_file) if self._extractor_file.exists() else {"kind": "labels"}
+        self.extractor = Extractor(**held)
         self._regions = Parts(folder, _REGIONS)  # Beside each part lies an .npy file of its features.
         self._labels = Parts(folder / "labels", _LABELS)
         self._captions = Parts(folder / "captions", _CAPTIONS)
+        self._all_parts = self._regions, self._labels, self._captions
         self._part_features = lru_cache(OPEN_PARTS)(lambda part: np.load(part.with_suffix(".npy"), "r"))
 
-    @classmethod
-    def create(cls, folder: Path, extractor: Extractor) -> "Collection":
-        write_json(folder / "extractor.json", asdict(extractor))
-        return cls(folder)
+    @property
+    def finished(self) -> bool:
+        return not self._unfinished_file.exists()
+
+    def require_finished(self) -> None:
+        if not self.finished:
+            raise InputError(
+                f"Collection {self.name!r} is incomplete: a command on it is still running or was interrupted. "
+                f"Let it finish, run it again, or accept what is there with `kgvqa sync {self.name}`."
+            )
+
+    def unfinished_images(self) -> set[str]:
+        if self.finished:
+            return set()
+        return set().union(*map(Parts.images_after, self._all_parts, read_json(self._unfinished_file)))
+
+    def mark_finished(self) -> None:
+        self._unfinished_file.unlink(missing_ok=True)
+
+    def _begin_write(self) -> None:
+        if self.finished:
+            write_json(self._unfinished_file, [parts.count() for parts in self._all_parts])
+        if not self._regions.count():
+            write_json(self._extractor_file, asdict(self.extractor))
 
     def has(self, image: str, *, features: bool) -> bool:
         """Whether a model can look at the image: one that needs features, or one that reads labels."""
@@ -101,16 +125,21 @@ class Collection:
     def detected_labels(self, image: str) -> list[Label]:
         if image not in self._regions.images():
             return []
-        names, scores, attributes = self._regions.cells(image, "labels", "scores", "attributes")
-        return sure_labels(names, scores, attributes, self.extractor.min_score)
+        names, attributes = (
+            its and list(map(sys.intern, its)) for its in self._regions.cells(image, "labels", "attributes")
+        )
+        return sure_labels(
+            names, self._regions.values(image, "scores").to_numpy(), attributes, self.extractor.min_score
+        )
 
     def objects(self, image: str) -> list[SeenObject]:
         return seen_objects(self.labels(image))
 
     def features_and_boxes(self, image: str) -> tuple[NDArray[np.float16], NDArray[np.float32]]:
-        first, boxes = self._regions.cells(image, "first_feature", "boxes")
+        (first,) = self._regions.cells(image, "first_feature")
+        boxes = self._regions.values(image, "boxes").flatten().to_numpy().reshape(-1, 4)
         features = self._part_features(self._regions.path(image))[first : first + len(boxes)]
-        return np.asarray(features), np.array(boxes, np.float32).reshape(-1, 4)
+        return np.asarray(features), boxes
 
     def description(self, image: str) -> Description | None:
         if image not in self._captions.images():
@@ -120,8 +149,7 @@ class Collection:
 
     def append(self, found: Sequence[tuple[PhotoFile, Regions]]) -> None:
         """The features are written first, so a part exists whole or not at all."""
-        if not self._regions.paths():
-            write_json(self.folder / "extractor.json", asdict(self.extractor))
+        self._begin_write()
         rows, first_feature = [], 0
         for file, regions in found:
             arrays = {"boxes": regions.boxes.tolist(), "scores": regions.scores.tolist()}
@@ -133,7 +161,7 @@ class Collection:
 
     def adopt(self, extractor: Extractor) -> None:
         """Get ready for this extractor's regions. It is recorded only with the first of them."""
-        if not self._regions.paths():
+        if not self._regions.count():
             self.extractor = extractor
         elif differences := self.extractor.differences(extractor):
             raise InputError(
@@ -142,18 +170,12 @@ class Collection:
             )
 
     def set_labels(self, labels: Mapping[str, Sequence[Label]]) -> None:
-        self._labels.append([{"image": image, "labels": list(map(vars, its))} for image, its in labels.items()])
+        self._begin_write()
+        self._labels.append(
+            [{"image": image, "labels": [label._asdict() for label in its]} for image, its in labels.items()]
+        )
 
     def set_captions(self, described: Mapping[str, Description]) -> None:
+        self._begin_write()
         rows = [vars(its) | {"image": key, "captions": list(map(vars, its.captions))} for key, its in described.items()]
         self._captions.append(rows)
-
-
-@contextmanager
-def changing(workspace: Workspace, name: str) -> Iterator[Collection]:
-    """The collection, locked, and made if need be."""
-    with workspace.writing("collection", name):
-        if name in workspace.collection_names():
-            yield workspace.collection(name)
-        else:
-            yield Collection.create(workspace.collection_folder(name), Extractor(kind="labels"))

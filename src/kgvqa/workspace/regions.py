@@ -1,8 +1,10 @@
 """What is known of one image, and the identity of the extractor that found it."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING
+from itertools import compress, count, repeat
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:  # Graph commands use these records, and start without numpy.
     import numpy as np
@@ -38,8 +40,7 @@ class Extractor:
         return [name.replace("_", " ") for name in names if getattr(self, name) != getattr(other, name)]
 
 
-@dataclass(frozen=True)
-class Label:
+class Label(NamedTuple):  # A tuple, since a large split has millions.
     name: str
     score: float = 1.0
     attribute: str | None = None
@@ -66,27 +67,26 @@ class Regions:
     attributes: list[str] | None = None  # one a label
 
 
-def sure_labels(names: list[str], scores: list[float], attributes: list[str] | None, min_score: float) -> list[Label]:
-    return [
-        Label(name, round(scores[at], 4), attributes[at] if attributes else None, at)
-        for at, name in enumerate(names)
-        if scores[at] >= min_score
-    ]
+def sure_labels(
+    names: Sequence[str], scores: "NDArray[np.float32]", attributes: Sequence[str] | None, min_score: float
+) -> list[Label]:
+    exact = scores.astype(float)
+    rows = zip(names, exact.round(4).tolist(), attributes or repeat(None), count(), strict=False)
+    return list(map(Label._make, compress(rows, (exact >= min_score).tolist())))
 
 
-@dataclass(frozen=True)
-class SeenObject:
+class SeenObject(NamedTuple):
     """One label in one image: in how many regions, and the score of the surest."""
 
     label: str
-    count: int
+    regions: int
     score: float
 
 
 def seen_objects(labels: Iterable[Label]) -> list[SeenObject]:
     """The most frequent first; ties go to the surer, then by name."""
-    scores: dict[str, list[float]] = {}
-    for label in labels:
-        scores.setdefault(label.name, []).append(label.score)
-    objects = [SeenObject(name, len(found), max(found)) for name, found in scores.items()]
-    return sorted(objects, key=lambda seen: (-seen.count, -seen.score, seen.label))
+    scores: dict[str, list[float]] = defaultdict(list)
+    for name, score, _, _ in labels:
+        scores[name].append(score)
+    ranked = sorted((-len(found), -max(found), name) for name, found in scores.items())
+    return [SeenObject(name, -regions, -score) for regions, score, name in ranked]

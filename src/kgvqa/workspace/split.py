@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kgvqa.batching import many_objects
 from kgvqa.errors import InputError
 from kgvqa.files import replacing
 from kgvqa.text import words
@@ -72,7 +73,8 @@ class Split:
         with pq.ParquetFile(path) as file:
             table = file.read()
         about = table.schema.metadata
-        questions = [Question(**row) for row in table.to_pylist()]
+        with many_objects():
+            questions = list(map(Question, *(table[name].to_pylist() for name in SCHEMA.names)))
         return cls(name, about[b"collection"].decode(), questions)
 
 

@@ -14,7 +14,7 @@ from kgvqa.graph.relations import relation_key
 from kgvqa.hardware import Hardware
 from kgvqa.models.guesser import Guesser
 from kgvqa.models.reasoner import log_sum
-from kgvqa.progress import note, progress
+from kgvqa.progress import note, tracked
 from kgvqa.train.examples import Example, photo_folds
 from kgvqa.train.loop import Epoch, Trainer
 from kgvqa.train.reasoner.reasoning import Reasoning
@@ -22,6 +22,7 @@ from kgvqa.train.reasoner.subgraphs import Subgraph
 from kgvqa.train.runs import SCRATCH, Run
 from kgvqa.train.scoring import accuracy
 from kgvqa.train.settings import Recipe
+from kgvqa.train.stepping import Objective
 from kgvqa.workspace.split import Question
 
 GUESSER_BATCH, GUESSER_RATE = 128, 1e-3
@@ -51,12 +52,13 @@ def fit(run: Run, reasoning: Reasoning, examples: Sequence[Example], held: set[s
         others = sorted(set(range(len(examples))).difference(fold))
         _fit_guesser(run, reasoning, guesser, {at: questions[at] for at in others}, answer_vectors, hardware, number)
 
+    def lessons_from(guesser: Guesser, positions: Sequence[int]) -> list[Lesson]:
+        guessed = zip(tracked(positions, "Gathering subgraphs"), reasoning.guesses(positions, [guesser]), strict=True)
+        return [_lesson(run, reasoning, questions[at], reasoning.subgraph(at, guess)) for at, guess in guessed]
+
     lessons = []
-    with progress("Gathering subgraphs", len(examples), "questions") as bar:
-        for guesser, fold in zip(reasoning.model.all_guessers, folds, strict=True):
-            for position, guess in zip(fold, reasoning.guesses(fold, [guesser]), strict=True):
-                lessons.append(_lesson(run, reasoning, questions[position], reasoning.subgraph(position, guess)))
-                bar.update()
+    for guesser, fold in zip(reasoning.model.all_guessers, folds, strict=True):
+        lessons += hardware.team.map(partial(lessons_from, guesser), fold)
     return _fit_network(run, reasoning, lessons, held, hardware)
 
 
@@ -96,7 +98,8 @@ def _fit_guesser(
     epochs = reasoning.config.guesser_epochs
     recipe = replace(run.settings.recipe, epochs=epochs, batch_size=GUESSER_BATCH, learning_rate=GUESSER_RATE)
     folder, seed = run.folder / SCRATCH / f"guesser-{number}", run.settings.seed * 101 + number
-    Trainer(guesser, loss, _sized(recipe, len(questions)), hardware, seed, folder, brief=True).fit(list(questions))
+    trainer = Trainer(Objective(guesser, loss), _sized(recipe, len(questions)), hardware, seed, folder, brief=True)
+    trainer.fit(list(questions))
 
 
 def _lesson(run: Run, reasoning: Reasoning, question: Question, subgraph: Subgraph) -> Lesson:
@@ -130,7 +133,7 @@ def _fit_network(
         return accuracy([lesson.question for lesson in held_out], answers)
 
     recipe, loss = _sized(run.settings.recipe, len(fitted)), partial(_loss, reasoning, hardware.device)
-    trainer = Trainer(reasoning.model.network, loss, recipe, hardware, run.settings.seed, run.folder)
+    trainer = Trainer(Objective(reasoning.model.network, loss), recipe, hardware, run.settings.seed, run.folder)
     return trainer.fit(fitted, held_out_accuracy if held_out else None)
 
 

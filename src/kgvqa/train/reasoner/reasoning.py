@@ -97,8 +97,8 @@ class Reasoning:
     def subgraph(self, position: int, guess: Vectors, without: Collection[int] = ()) -> Subgraph:
         return self.subgraphs.build(position, guess, self._leads[position], without)
 
-    def conclusions(self) -> Iterator[Conclusion]:
-        positions = range(len(self._asked))
+    def conclusions(self, positions: Sequence[int] = ()) -> Iterator[Conclusion]:
+        positions = positions or range(len(self._asked))
         return self.conclude(map(self.subgraph, tracked(positions, "Reasoning"), self.guesses(positions)))
 
     @torch.no_grad()

@@ -179,7 +179,7 @@ class Subgraphs:
         node_of = {form: node for node, form in enumerate(forms.tolist())}
         for seen in reversed(asked.scene.objects):
             for form in node_of.keys() & self._form_ids(label_names(seen.label)).tolist():
-                cues[7:, node_of[form]] = np.log1p(seen.count), seen.score
+                cues[7:, node_of[form]] = np.log1p(seen.regions), seen.score
         return cues
 
     def _meaning_cues(self, position: int, vectors: Vectors, guess: Vectors) -> list[Vectors]:

@@ -1,0 +1,1 @@
+"""kgvqa against plain baselines, timed in one run. docs/speed.md gives the results."""
