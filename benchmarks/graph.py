@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
+from neo4j_server import free_port, java, running_server
 
 from benchmarks.bench import TRAIN, Bench
 from benchmarks.measuring import Cost, Row, measured, seconds_of
@@ -27,7 +28,6 @@ from kgvqa.retrieval import paper
 from kgvqa.retrieval.settings import PAPER_RELATIONS, RetrievalSettings
 from kgvqa.workspace import Workspace
 from kgvqa.workspace.regions import SeenObject
-from scripts.neo4j_server import free_port, java, running_server
 
 PASSWORD = "benchmark"
 SAMPLE = 60  # Questions for the loop of queries.
@@ -128,7 +128,8 @@ def our_retrieval(folder: Path, server: str | None) -> float:
 
 def query_loop(folder: Path, server: str | None, by_label: bool) -> float:
     """Scaled up from a sample. With a cache by label, each label's one query is timed, and counts once."""
-    asked, choosing, querying, seen = _asked(Workspace(folder)), 0.0, 0.0, set()
+    asked, choosing, querying = _asked(Workspace(folder)), 0.0, 0.0
+    seen: set[str] = set()
     sample = asked[::20] if by_label else random.Random(0).sample(asked, SAMPLE)
     with GraphAddress(Workspace(folder), server).open() as graph:
         graph.engine.run(HEAVIEST, name="")  # The plan is made once.

@@ -129,4 +129,4 @@ def add_fact_world(address):
 
 
 def asked(question, *labels, captions=()):
-    return Asked(question, Scene(list(map(Label, labels)), list(map(Caption, captions)), None))
+    return Asked(question, Scene(list(map(Label, labels)).copy, list(map(Caption, captions)), None))

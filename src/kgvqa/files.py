@@ -1,21 +1,26 @@
 """Reading files that may be gzipped, and writing files whole or not at all."""
 
+import gzip
 import json
 import os
 import re
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedReader, TextIOWrapper
+from itertools import count
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import IO, Any, AnyStr, BinaryIO, TextIO
 
 from isal import igzip, isal_zlib
 
 from kgvqa.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b"
+MAX_LINE_LENGTH = 1_000_000
+_FENCE = re.compile(r"```\w* *\r?$", re.MULTILINE)
 _NOT_BLANK = re.compile(r"\S")
 
 
@@ -25,7 +30,26 @@ def unpacked(raw: BufferedReader) -> Iterator[BinaryIO]:
     try:
         yield igzip.open(raw) if raw.peek(2).startswith(GZIP_MAGIC) else raw
     except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
-        raise InputError(f"{raw.name} is cut off or damaged ({error}). Get a whole copy.") from error
+        line = _whole_lines(raw.name) + 1
+        raise InputError(f"{raw.name} is cut off or damaged near line {line:,} ({error}). Get a whole copy.") from error
+
+
+def _whole_lines(path: str) -> int:
+    lines = 0
+    with suppress(EOFError, OSError, zlib.error), gzip.open(path) as stream:  # isal's reader drops its last block.
+        while block := stream.read1():
+            lines += block.count(b"\n")
+    return lines
+
+
+def limited_lines(stream: IO[AnyStr], path: Path, most: int) -> Iterator[AnyStr]:
+    """A file of another kind may be one endless line."""
+    for number in count(1):
+        if not (line := stream.readline(most + 1)):
+            return
+        if len(line) > most:
+            raise InputError(f"{path}, line {number}: longer than {most:,} characters. Is it the right file?")
+        yield line
 
 
 @contextmanager
@@ -37,12 +61,35 @@ def open_text(path: Path) -> Iterator[TextIO]:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 and try again.") from error
 
 
-def read_json(path: Path) -> Any:
+@contextmanager
+def open_lines(path: Path) -> Iterator[Iterator[str]]:
+    """The fence around what was copied from a chat or a web page reads as empty lines."""
     with open_text(path) as text:
-        try:
-            return json.load(text)
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+        yield ("\n" if _FENCE.match(line) else line for line in limited_lines(text, path, MAX_LINE_LENGTH))
+
+
+def _json_values(path: Path) -> list[Any]:
+    with open_text(path) as text:
+        content = text.read()
+    values, position, decoder = [], 0, json.JSONDecoder()
+    try:
+        while start := _NOT_BLANK.search(content, position):
+            if fence := _FENCE.match(content, start.start()):
+                position = fence.end()
+                continue
+            value, position = decoder.raw_decode(content, start.start())
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path} is not JSON that kgvqa can read ({error}). Is it the right file?") from error
+    return values
+
+
+def read_json(path: Path) -> Any:
+    if len(values := _json_values(path)) != 1:
+        raise InputError(f"{path} must hold one JSON value, and has {len(values):,}.")
+    return values[0]
 
 
 @contextmanager
@@ -79,20 +126,12 @@ def remove_leftovers(folder: Path) -> None:
 
 def holds_json(path: Path) -> bool:
     with open_text(path) as text:
-        return bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text.read(1000)))
+        return bool(re.match(r'\s*((```|//|#).*\s+)?(\{\s*["}]|\[\s*[{\]])', text.read(1000)))
 
 
 def read_json_records(path: Path) -> list[dict[str, Any]]:
     """The objects in a file that holds one, a list of them, or one a line."""
-    with open_text(path) as text:
-        content = text.read()
-    records, position = [], 0
-    try:
-        while start := _NOT_BLANK.search(content, position):
-            value, position = json.JSONDecoder().raw_decode(content, start.start())
-            records += value if isinstance(value, list) else [value]
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    records = [record for value in _json_values(path) for record in (value if isinstance(value, list) else [value])]
     if not records or not all(isinstance(record, dict) for record in records):
         raise InputError(f"{path} must hold JSON objects: one, a list of them, or one a line.")
     return records

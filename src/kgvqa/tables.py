@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from kgvqa.errors import InputError
-from kgvqa.files import open_text
+from kgvqa.files import open_lines
 
 SEPARATORS = "\t,;|"
 LINES_BEFORE_HEADER = 30
@@ -26,7 +26,7 @@ def read_table(
     The header is the first line that names the required columns under one of the separators. Lines above it,
     empty rows, comments and repeats of the header are passed over.
     """
-    with open_text(path) as text:
+    with open_lines(path) as text:
         top = list(islice(text, LINES_BEFORE_HEADER))
         at, separator, columns = _find_header(path, top, headings, required)
         rows = _split(path, chain(top[at:], text), separator, at)

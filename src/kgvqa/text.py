@@ -51,9 +51,9 @@ def identifier(value: object) -> str | None:
     return (str(value).strip() or None) if type(value) in (int, str) else None
 
 
-def image_key(name: str | int) -> str:
+def image_key(name: str | float) -> str:
     """`136`, `000000000136.jpg` and `val2014/COCO_val2014_000000000136.jpg` are one image; `a/1` is not `b/1`."""
-    path = unicodedata.normalize("NFC", str(name)).strip().replace("\\", "/").removeprefix("./")
+    path = unicodedata.normalize("NFC", identifier(name) or "").replace("\\", "/").removeprefix("./")
     stem, dot, suffix = path.rpartition(".")
     if dot + suffix.lower() in PHOTO_SUFFIXES:
         path = stem

@@ -131,7 +131,7 @@ def test_forgetting_a_source_keeps_the_others_assertions(address):
 def test_a_relation_keeps_its_spelling_after_its_last_fact(address):
     load(address, [("cat", "livesin", "house")])
     with address.open("write") as graph:
-        forgetting.forget_source(graph, "test")
+        forgetting.forget_fact(graph, "cat", "livesin", "house")
     assert facts_about(address, "cat", ["lives in"]) == []
     load(address, [("cat", "lives in", "house")])
     assert summary(address).relations == {"Livesin": 1}
@@ -151,15 +151,15 @@ def test_forgetting_one_fact(address):
 def test_an_interrupted_load_is_refused_until_it_is_repeated(address, monkeypatch):
     rows = [("cat", "HasA", "tail"), ("cat", "IsA", "pet")]
     with address.open() as graph:
-        engine, prepare = type(graph.engine), type(graph.engine).prepare_relation
+        engine, prepare = type(graph.engine), type(graph.engine).adding_facts
 
     def interrupt_at_the_second(self, relation):
         if relation == "IsA":
             raise KeyboardInterrupt
-        prepare(self, relation)
+        return prepare(self, relation)
 
     with monkeypatch.context() as patch:
-        patch.setattr(engine, "prepare_relation", interrupt_at_the_second)
+        patch.setattr(engine, "adding_facts", interrupt_at_the_second)
         with pytest.raises(KeyboardInterrupt):
             load(address, rows)
     with pytest.raises(GraphError, match="'test' is incomplete"):

@@ -36,7 +36,11 @@ def test_retrieval_seeks_and_never_scans(server, monkeypatch, relations):
     ran, run = [], neo4j.Session.run
     with server.open() as graph:
         with monkeypatch.context() as patch:
-            patch.setattr(neo4j.Session, "run", lambda self, *sent: ran.append(sent) or run(self, *sent))
+            patch.setattr(
+                neo4j.Session,
+                "run",
+                lambda self, query, values: ran.append((str(query), values)) or run(self, query, values),
+            )
             objects = [SeenObject(f"c{number}s", 1, 0.5) for number in range(300)]
             assert retrieve(graph, [("Why?", objects)], RetrievalSettings(relations=relations))[0].facts
 

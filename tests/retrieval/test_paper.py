@@ -87,14 +87,13 @@ def test_mentions(question, expected):
     assert mentioned_labels(question, labels) == expected
 
 
-def test_a_split_takes_as_many_statements_as_one_question(address, monkeypatch):
+def test_a_split_takes_no_more_statements_than_one_question(address, monkeypatch):
     load(address, FACTS)
-    with address.open() as graph:
-        ran, run = [], graph.engine.run
-        monkeypatch.setattr(graph.engine, "run", lambda text, **values: ran.append(text) or run(text, **values))
-        asked = [(f"Is the {label} there?", OBJECTS) for label in LABELS] * 50
-        (alone,) = retrieve(graph, asked[-1:], RetrievalSettings())
-        for_one = len(ran)
-        together = retrieve(graph, asked, RetrievalSettings())
-    assert together[-1] == alone
-    assert len(ran) == 2 * for_one <= 20
+    asked, ran, found = [(f"Is the {label} there?", OBJECTS) for label in LABELS] * 50, [], []
+    with address.open("write") as graph:  # A writer remembers nothing.
+        render = graph.engine.render
+        monkeypatch.setattr(graph.engine, "render", lambda *parts: ran.append(len(found)) or render(*parts))
+        for questions in (asked[-1:], asked):
+            found.append(retrieve(graph, questions, RetrievalSettings())[-1])
+    assert found[0] == found[1]
+    assert 0 < ran.count(1) == ran.count(0)

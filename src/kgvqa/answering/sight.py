@@ -133,7 +133,7 @@ class Eyes:
             (regions,) = self._detector.detect([photo])
             labels = sure_labels(regions.labels, regions.scores, None, self._detector.extractor.min_score)
             captions = self._captioner.describe(photo, regions.boxes) if self._needs.new_captions else []
-            self._seen[digest] = Scene(labels, captions, lambda: (regions.features, regions.boxes))
+            self._seen[digest] = Scene(labels.copy, captions, lambda: (regions.features, regions.boxes))
         return Sight(self._seen[digest], self._detector.extractor, picture, lambda: digest)
 
     def _stored(self, collection: Collection, images: Sequence[str]) -> dict[str, Sight]:
@@ -144,7 +144,9 @@ class Eyes:
         sights = {}
         for image, scene in scenes(collection, images, self._address if needs.stored_captions else None).items():
             if needs.every_label:
-                scene = replace(scene, labels=list(dict.fromkeys(scene.labels + collection.detected_labels(image))))
+                scene = scene.with_further(
+                    [each for each in collection.detected_labels(image) if each not in scene.labels]
+                )
             path = collection.photo(image)
             picture = partial(read_photo, path) if path else _no_picture
             extractor = collection.extractor if collection.has(image, features=True) else Extractor(kind="labels")
@@ -159,7 +161,7 @@ class Eyes:
         detector = self._detector_of(sight.extractor)
         assert isinstance(detector, Recogniser)
         found = detector.recognise(sight.scene.features_and_boxes()[0], names)
-        return replace(sight, scene=replace(sight.scene, labels=sight.scene.labels + found))
+        return replace(sight, scene=sight.scene.with_further(found))
 
     def _detector_of(self, extractor: Extractor) -> Detector:
         loaded = next((each for each in self._detectors if not each.extractor.differences(extractor)), None)

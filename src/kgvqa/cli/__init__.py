@@ -3,6 +3,8 @@
 A command imports what it needs when it runs, so that the others, and --help, start at once.
 """
 
+import re
+import sqlite3
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,8 @@ from kgvqa.cli.context import Context
 from kgvqa.errors import InputError, KgvqaError
 from kgvqa.workspace import DEFAULT_FOLDER
 
+_DISK_FULL = re.compile("No space left|disk is full|Disk quota")  # Each library reports it in its own way.
+
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
@@ -28,8 +32,15 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:  # As from `| head`; click leaves quietly.
             raise
-        except (KgvqaError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+        except (KgvqaError, OSError, sqlite3.Error) as error:
+            full = _DISK_FULL.search(str(error))
+            advice = " The disk is full: make room, and run the command again." if full else ""
+            raise click.ClickException(f"{str(error).rstrip('.')}.{advice}" if full else str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Give a smaller input, or free some memory.") from error
+        except UnicodeEncodeError as error:
+            around = error.object[max(error.start - 20, 0) : error.end + 20]
+            raise click.ClickException(f"{around!a} cannot be written as {error.encoding}. Mend that text.") from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

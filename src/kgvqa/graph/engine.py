@@ -36,6 +36,10 @@ class Engine(ABC):
         """Remove the nodes or relationships that `match` binds to `x`, however many."""
 
     @abstractmethod
+    def drop_relation(self, relation_type: str, source: str) -> None:
+        """Remove a type that no other source uses, with its facts."""
+
+    @abstractmethod
     def types(self) -> list[str]:
         """Every relationship type, those without relationships included."""
 

@@ -13,9 +13,13 @@ def forget_source(graph: Graph, source: str) -> int:
         raise InputError(f"The graph has no source {source!r}. `kgvqa info` lists its sources.")
     graph.mark_load(source, "forget source", finished=False)
     types = graph.fact_types()
+    shared = {relation_type for relation_type, its_source, _ in graph.fact_counts() if its_source != source}
     with progress("Forgetting", len(types), "relations") as bar:
         for relation_type in types:
-            graph.engine.delete(statements.source_match(relation_type), source=source)
+            if relation_type in shared:
+                graph.engine.delete(statements.source_match(relation_type), source=source)
+            else:
+                graph.engine.drop_relation(relation_type, source)
             bar.update()
         graph.engine.delete(statements.ORPHANS_MATCH)
     graph.engine.delete(statements.LOADS_MATCH, source=source)

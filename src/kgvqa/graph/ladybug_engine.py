@@ -87,6 +87,10 @@ class LadybugEngine(Engine):
     def delete(self, match: str, **parameters: Any) -> None:
         self.run(f"{match} {'DELETE' if '[x:' in match else 'DETACH DELETE'} x", **parameters)
 
+    def drop_relation(self, relation_type: str, source: str) -> None:
+        # Deleting a concept also visits every table, so each one less counts.
+        self.run(f"DROP TABLE {quoted(relation_type)}")
+
     def types(self) -> list[str]:
         return [name for (name,) in self.run("CALL show_tables() WHERE type = 'REL' RETURN name")]
 

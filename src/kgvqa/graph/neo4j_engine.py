@@ -1,6 +1,7 @@
 """The server engine, through the official driver."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from kgvqa.batching import ahead, in_batches
 from kgvqa.errors import GraphError, InputError, first_line
 from kgvqa.graph.engine import Engine, Row
 from kgvqa.graph.schema import NODE_KEYS
-from kgvqa.graph.statements import quoted
+from kgvqa.graph.statements import quoted, source_match
 from kgvqa.progress import note
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Neo4jEngine(Engine):
 
     def __init__(self, session: neo4j.Session) -> None:
         self._session = session
+        self.tag: dict[str, str] | None = None  # On each transaction, for SHOW TRANSACTIONS.
 
     def note_state(self) -> None:
         """A bookmark names the database and its latest commit. The session's next statement waits for that commit."""
@@ -48,7 +50,7 @@ class Neo4jEngine(Engine):
         self.state = self._session.last_bookmarks().raw_values or None
 
     def run(self, statement: str, **parameters: Any) -> list[Row]:
-        return list(self._session.run(self.render(statement, _MEMBERSHIP), parameters))
+        return list(self._session.run(neo4j.Query(self.render(statement, _MEMBERSHIP), self.tag), parameters))
 
     def table(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
         import pyarrow as pa
@@ -61,6 +63,10 @@ class Neo4jEngine(Engine):
     def delete(self, match: str, **parameters: Any) -> None:
         in_steps = f"CALL (x) {{ DETACH DELETE x }} IN TRANSACTIONS OF {ROWS_A_TRANSACTION} ROWS"
         self.run(f"{match} {in_steps}", **parameters)
+
+    def drop_relation(self, relation_type: str, source: str) -> None:
+        self.run(f"DROP INDEX {_weight_index(relation_type)} IF EXISTS")
+        self.delete(source_match(relation_type), source=source)
 
     def types(self) -> list[str]:
         # The procedure omits a type whose last fact has gone. Its index remains, as its table does on Ladybug.
@@ -78,7 +84,7 @@ class Neo4jEngine(Engine):
     @contextmanager
     def adding_facts(self, relation_type: str) -> Iterator[None]:
         yield  # An index is far quicker to build at once than to keep up.
-        index = quoted(f"kgvqa_weight_{relation_type}")
+        index = _weight_index(relation_type)
         self.run(f"CREATE INDEX {index} IF NOT EXISTS FOR ()-[r:{quoted(relation_type)}]-() ON (r.weight)")
 
     def add_nodes(self, label: str, nodes: "pa.Table") -> None:
@@ -111,6 +117,10 @@ class Neo4jEngine(Engine):
         return list(result.keys()), (_plain(list(record)) for record in result)
 
 
+def _weight_index(relation_type: str) -> str:
+    return quoted(f"kgvqa_weight_{relation_type}")
+
+
 def plan_operators(plan: dict[str, Any]) -> Iterator[str]:
     yield plan.get("operatorType", "").partition("@")[0]
     for child in plan.get("children", []):
@@ -129,14 +139,23 @@ def _plain(value: Any) -> Any:
     return value.iso_format() if hasattr(value, "iso_format") else value
 
 
+def _is_running(driver: neo4j.Driver, tag: str) -> bool:
+    with driver.session() as session:
+        return bool(
+            session.run("SHOW TRANSACTIONS YIELD metaData WHERE metaData.kgvqa = $tag RETURN 1", tag=tag).values()
+        )
+
+
 @contextmanager
 def _sole_writer(driver: neo4j.Driver) -> Iterator[None]:
     """Two loads side by side would each add the same facts. The server frees this lock if we die."""
     with driver.session() as session:
-        if session.run("SHOW TRANSACTIONS YIELD metaData WHERE metaData.kgvqa = 'writer' RETURN metaData").values():
+        if _is_running(driver, "writer"):
             note("Waiting for another kgvqa command to finish with the graph.")
         with session.begin_transaction(metadata={"kgvqa": "writer"}, timeout=0) as holder:
             holder.run("MATCH (l:KgvqaLock) SET l.held = true").consume()
+            while _is_running(driver, "write"):  # A dead writer's last statement may outlive its lock.
+                time.sleep(0.1)
             yield
             holder.rollback()
 
@@ -158,6 +177,7 @@ def open_neo4j(address: str, *, write: bool) -> Iterator[Neo4jEngine]:
                 for statement in SCHEMA:
                     engine.run(statement)
                 stack.enter_context(_sole_writer(driver))
+                engine.tag = {"kgvqa": "write"}
             else:
                 engine.note_state()
             yield engine

@@ -158,12 +158,15 @@ class Graph:
         if not any(self.read(statements.any_fact(each)) for each in self.fact_types()):
             raise GraphError("The graph holds no facts. Load some with `kgvqa ingest conceptnet`.")
 
+    def fact_counts(self) -> list[Row]:
+        """Each type and source, with how many facts have both."""
+        return self.read(statements.count_facts(types)) if (types := self.fact_types()) else []
+
     def _count_facts(self) -> tuple[Counter[str], Counter[str]]:
         """By relation, and by source."""
         relations: Counter[str] = Counter()
         sources: Counter[str] = Counter()
-        types = self.fact_types()
-        for relation_type, source, count in self.read(statements.count_facts(types)) if types else []:
+        for relation_type, source, count in self.fact_counts():
             relations[relation_name(relation_type)] += count
             sources[source or ""] += count
         return relations, sources

@@ -11,7 +11,7 @@ import pyarrow.json
 
 from kgvqa.batching import ahead
 from kgvqa.errors import InputError, first_line
-from kgvqa.files import open_text, unpacked
+from kgvqa.files import open_lines, unpacked
 from kgvqa.graph.loading import FACTS
 from kgvqa.graph.schema import DEFAULT_WEIGHT
 from kgvqa.ingest.download import RemoteFile
@@ -98,7 +98,7 @@ def _terms(uris: pa.Array) -> pa.Array:
 
 def _find_fault(path: Path) -> str | None:
     """The fast reader does not count lines, so a slow second pass finds the one to name."""
-    with open_text(path) as lines:
+    with open_lines(path) as lines:
         for number, line in enumerate(lines, 1):
             cells = line.rstrip("\r\n").split("\t")
             if cells == [""]:

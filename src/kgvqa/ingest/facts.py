@@ -1,7 +1,6 @@
 """A table of facts: read for `ingest facts`, and written for `export facts`."""
 
 import gzip
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
@@ -19,9 +18,9 @@ from kgvqa.graph.loading import FACTS
 from kgvqa.graph.relations import check_relation
 from kgvqa.graph.schema import DEFAULT_WEIGHT
 from kgvqa.ingest.fvqa import read_released_facts
+from kgvqa.ingest.values import concept, number
 from kgvqa.progress import progress
 from kgvqa.tables import read_table, write_table
-from kgvqa.text import concept_name
 
 HEADINGS = {
     "head": ["head", "subject", "start"],
@@ -32,9 +31,7 @@ HEADINGS = {
     "source": ["source"],
 }
 MAX_SOURCES = 1000  # Each is loaded by itself.
-MAX_NAME_LENGTH = 1000  # Neo4j indexes keys of up to about 8 kB.
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -47,7 +44,7 @@ def read_facts(path: Path, source: str | None = None) -> dict[str, pa.Table]:
         for line, row in _rows(path):
             try:
                 check(row["relation"])
-                head, tail = _concept(row["head"]), _concept(row["tail"])
+                head, tail = concept(row["head"]), concept(row["tail"])
                 weight = weights.parse(row.get("weight", ""), line)
             except InputError as error:
                 raise InputError(f"{path}, {line}: {error}") from error
@@ -73,7 +70,7 @@ def given_facts(facts: Iterable[Sequence[Any]]) -> pa.Table:
         if isinstance(fact, str) or not 3 <= len(fact) <= 5 or not all(isinstance(part, str) for part in fact[:3]):
             raise InputError(f"{fact!r:.80} is no fact. Give a list of tuples, such as [('cup', 'MadeBy', 'Acme')].")
         (head, relation, tail), (weight, text) = fact[:3], (*fact[3:], None, None)[:2]
-        ends = _concept(head), _concept(tail)
+        ends = concept(head), concept(tail)
         check_relation(relation)
         if not isinstance(text, str | None) or isinstance(weight, str):
             raise InputError(f"{fact!r:.80} is no fact. Its weight must be a number, and its text a string or None.")
@@ -98,13 +95,6 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     )
 
 
-def _concept(cell: str) -> str:
-    name = concept_name(cell)
-    if not 0 < len(name) <= MAX_NAME_LENGTH or "\0" in name:
-        raise InputError(f"{cell[:40]!r} cannot name a concept. Use 1 to {MAX_NAME_LENGTH} characters of text.")
-    return name
-
-
 class _Weights:
     """`1,5` has a decimal comma. `1,500` has one only if another row shows that the file uses them."""
 
@@ -113,10 +103,8 @@ class _Weights:
         self._doubt: tuple[str, str] | None = None
 
     def parse(self, cell: str, line: str) -> float:
-        if not cell:
+        if (weight := number(cell, "weight")) is None:
             return DEFAULT_WEIGHT
-        if not _NUMBER.fullmatch(cell) or not math.isfinite(weight := float(cell.replace(",", "."))):
-            raise InputError(f"the weight {cell[:40]!r} is no number. Write it like 2.5, or leave it empty.")
         if _MAYBE_THOUSANDS.fullmatch(cell):
             self._doubt = self._doubt or (line, cell)
         elif "," in cell:

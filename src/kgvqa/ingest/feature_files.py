@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgvqa.errors import InputError, first_line
-from kgvqa.files import unpacked
+from kgvqa.files import limited_lines, unpacked
 from kgvqa.pickles import read_pickle
 
 RESNET_FEATURE = 2048
+MAX_ROW_BYTES = 100_000_000  # 9,000 regions of that size.
 ARRAY_SUFFIXES = (".npz", ".npy")
 
 
@@ -61,8 +62,8 @@ def read_feature_files(paths: Sequence[Path]) -> Iterator[ImportedImage]:
 
 
 def _from_tsv(path: Path) -> Iterator[ImportedImage]:
-    with path.open("rb") as raw, unpacked(raw) as lines:
-        for number, line in enumerate(lines, 1):
+    with path.open("rb") as raw, unpacked(raw) as stream:
+        for number, line in enumerate(limited_lines(stream, path, MAX_ROW_BYTES), 1):
             cells = line.rstrip(b"\r\n").split(b"\t")
             if not line.strip() or cells[0] in (b"image_id", b"img_id"):
                 continue

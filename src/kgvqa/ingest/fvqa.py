@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kgvqa.errors import InputError
-from kgvqa.files import holds_json, open_text, read_json
+from kgvqa.files import holds_json, open_lines, read_json
 from kgvqa.ingest.question_files import question_from
+from kgvqa.ingest.values import concept, found_at
 from kgvqa.progress import note
 from kgvqa.tables import read_table
 from kgvqa.text import concept_name, image_key
@@ -49,7 +50,7 @@ def read_fvqa(paths: Sequence[Path]) -> dict[str, list[Question]]:
         note(f"{unsupported:,} questions have no supporting fact. {' or '.join(FACT_FILES)} would give them.")
     splits = {}
     for path in lists:
-        with open_text(path) as lines:
+        with open_lines(path) as lines:
             images = set(map(image_key, lines))
         splits[path.stem.replace("_list_", "")] = [question for question in questions if question.image in images]
     return splits
@@ -59,11 +60,13 @@ def read_released_facts(path: Path) -> dict[str, ReleasedFact]:
     """By id, from the official JSON or from a table."""
     if not holds_json(path):
         columns = ["id", "head", "relation", "tail"]
-        rows = (row for _, row in read_table(path, {name: [name] for name in columns}, columns))
-        return {
-            row["id"]: ReleasedFact(concept_name(row["head"]), row["relation"], concept_name(row["tail"]))
-            for row in rows
-        }
+        facts = {}
+        for line, row in read_table(path, {name: [name] for name in columns}, columns):
+            with found_at(f"{path}, line {line}"):
+                facts[row["id"]] = ReleasedFact(concept(row["head"]), row["relation"], concept(row["tail"]))
+        if not facts:
+            raise InputError(f"{path} has a header and no facts.")
+        return facts
     try:
         return {
             id_: ReleasedFact(

@@ -21,11 +21,12 @@ from kgvqa.team import Team
 from kgvqa.text import image_key
 from kgvqa.vision.captioner import Captioner
 from kgvqa.vision.detector import Detector, load_detector
-from kgvqa.vision.photos import photo_digest, photo_paths, read_photo
+from kgvqa.vision.photos import photo_digest, photo_paths, pixels_of, read_photo
 from kgvqa.vision.settings import DetectorSettings
 from kgvqa.workspace.collection import Collection, Description, PhotoFile
 
 PHOTOS_A_BATCH = 4
+PIXELS_A_BATCH = 60_000_000
 SECONDS_A_PART = 30  # The most work that a kill can lose.
 
 Photos = dict[PhotoFile, Image.Image]
@@ -142,7 +143,7 @@ class _Job:
     ) -> int:
         """Each process takes a batch at a time, and the leader saves what all have found. Returns how many that was."""
         team, done = self.team, 0
-        rounds = list(in_batches(list(in_batches(files, batch_size)), team.size))
+        rounds = list(in_batches(list(_batches(files, batch_size)), team.size))
         read = ahead(_read([file for batch in team.share(each) for file in batch]) for each in rounds)
 
         def processed(photos: Photos, faults: list[str], _: object) -> list[tuple[list[Any], list[str]]]:
@@ -158,6 +159,12 @@ class _Job:
                     bar.update(len(results) + len(faults))
         team.lead(lambda: None)  # The others must not read on before the leader has saved.
         return done
+
+
+def _batches(files: list[PhotoFile], size: int) -> Iterator[list[PhotoFile]]:
+    """Very large photos go one by one, for memory's sake."""
+    for batch in in_batches(files, size):
+        yield from in_batches(batch, 1 if sum(pixels_of(Path(file.path)) for file in batch) > PIXELS_A_BATCH else size)
 
 
 def _read(files: list[PhotoFile]) -> tuple[Photos, list[str]]:

@@ -1,12 +1,12 @@
 """Object labels made elsewhere: JSON Lines with a list for each image, or a table with a row for each label."""
 
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from kgvqa.errors import InputError
 from kgvqa.files import holds_json, read_json_records
+from kgvqa.ingest.values import concept, found_at, number
 from kgvqa.tables import IMAGE_HEADINGS, read_table
 from kgvqa.text import concept_name, identifier, image_key
 from kgvqa.workspace.regions import Label
@@ -27,7 +27,8 @@ def read_labels(paths: Sequence[Path]) -> dict[str, list[Label]]:
         for place, image, found in (_from_json if holds_json(path) else _from_table)(path):
             if (name := identifier(image)) is None or not isinstance(found, list):
                 raise InputError(f'{path}, {place}: expected {{"image": "1.jpg", "labels": ["cat", ...]}}.')
-            in_file.setdefault(image_key(name), []).extend(_label(each, f"{path}, {place}") for each in found)
+            with found_at(f"{path}, {place}"):
+                in_file.setdefault(image_key(name), []).extend(map(_label, found))
         if not in_file:
             raise InputError(f"{path} holds no labels.")
         labels |= in_file
@@ -40,30 +41,22 @@ def _from_table(path: Path) -> Iterator[tuple[str, Any, Any]]:
 
 
 def _from_json(path: Path) -> Iterator[tuple[str, Any, Any]]:
-    for number, record in enumerate(read_json_records(path), 1):
+    for position, record in enumerate(read_json_records(path), 1):
         image = next((record[key] for key in HEADINGS["image"] if key in record), None)
         found = record.get("labels")
         for column, field in (("scores", "score"), ("attributes", "attribute")):
             if isinstance(found, list) and (values := record.get(column)) is not None:
                 if not isinstance(values, list) or len(values) != len(found):
-                    raise InputError(f"{path}, record {number}: `{column}` must have one entry for each label.")
+                    raise InputError(f"{path}, record {position}: `{column}` must have one entry for each label.")
                 found = [_fields(label) | {field: value} for label, value in zip(found, values, strict=True)]
-        yield f"record {number}", image, found
+        yield f"record {position}", image, found
 
 
 def _fields(label: Any) -> dict[str, Any]:
     return label if isinstance(label, dict) else {"label": label}
 
 
-def _label(given: Any, place: str) -> Label:
+def _label(given: Any) -> Label:
     fields = _fields(given)
-    name, score = fields.get("label"), fields.get("score")
-    if not isinstance(name, str) or not concept_name(name):
-        raise InputError(f"{place}: {name!r} is no label. Give its name as text.")
-    try:
-        number = 1.0 if score in (None, "") else float(str(score).replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{place}: the score {score!r} is no number. Write it like 0.9, or leave it out.")
-    return Label(concept_name(name), number, concept_name(str(fields.get("attribute") or "")) or None)
+    score, attribute = number(fields.get("score"), "score"), concept_name(str(fields.get("attribute") or ""))
+    return Label(concept(fields.get("label")), 1.0 if score is None else score, attribute or None)

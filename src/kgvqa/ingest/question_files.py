@@ -5,13 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kgvqa.batching import many_objects
 from kgvqa.errors import InputError
 from kgvqa.files import holds_json, read_json_records
 from kgvqa.ingest import visual_genome
+from kgvqa.ingest.values import found_at
 from kgvqa.progress import note
 from kgvqa.tables import IMAGE_HEADINGS, read_table
-from kgvqa.text import identifier, image_key, words
-from kgvqa.workspace.split import Question
+from kgvqa.text import identifier, image_key
+from kgvqa.workspace.split import Question, check_question
 
 HEADINGS = {
     "image": IMAGE_HEADINGS,
@@ -25,6 +27,7 @@ HEADINGS = {
 Record = dict[str, Any]
 
 
+@many_objects()
 def read_questions(paths: Sequence[Path], known_images: set[str]) -> list[Question]:
     """The files may come in any order. A record without a question annotates the one that has its id."""
     asked: dict[str, tuple[str, Record]] = {}
@@ -45,9 +48,13 @@ def read_questions(paths: Sequence[Path], known_images: set[str]) -> list[Questi
             index[id_] = place, record
     if not asked:
         raise InputError("These files hold no questions. Give the questions file too, beside the annotations.")
-    if annotations and (unpaired := asked.keys() ^ annotations.keys()):
+    if lone := [place for id_, (place, _) in annotations.items() if id_ not in asked]:
         raise InputError(
-            f"{len(unpaired):,} ids, such as {min(unpaired)}, have a question or an annotation but not both. "
+            f"{lone[0]} has no `question`, and no other file has one with its id. Give the files of one split."
+        )
+    if annotations and (unpaired := asked.keys() - annotations.keys()):
+        raise InputError(
+            f"{len(unpaired):,} questions, such as {min(unpaired)}, have no annotation. "
             "Give the two files of one split."
         )
     questions = [question_from(id_, *_joined(asked[id_], annotations.get(id_))) for id_ in asked]
@@ -89,8 +96,10 @@ def _joined(asked: tuple[str, Record], annotation: tuple[str, Record] | None) ->
 
 def question_from(id_: str, place: str, record: Record) -> Question:
     text, image = record.get("question"), identifier(_field(record, "image"))
-    if not isinstance(text, str) or not words(text) or image is None:
+    if not isinstance(text, str) or not text.strip() or image is None:
         raise InputError(f"{place} needs an `image_id` or `image`, and words under `question`.")
+    with found_at(place):
+        check_question(text)
     listed = record.get("answers", record.get("direct_answers"))
     if listed is None:
         listed = [] if record.get("answer") in (None, "") else [record["answer"]]
@@ -98,11 +107,13 @@ def question_from(id_: str, place: str, record: Record) -> Question:
     answers = [each.get("answer") if isinstance(each, dict) else each for each in listed]
     if any(type(answer) not in (str, int, float) for answer in answers):
         raise InputError(f"{place} needs an `answer`, or a list of `answers`, as text.")
-    choices, correct = record.get("choices"), record.get("correct_choice_idx")
-    if choices is not None and not (isinstance(choices, list) and choices and correct in (None, *range(len(choices)))):
+    choices, correct = record.get("choices"), identifier(record.get("correct_choice_idx"))
+    if choices is not None and not (
+        isinstance(choices, list) and choices and correct in (None, *map(str, range(len(choices))))
+    ):
         raise InputError(f"{place} needs a list of `choices`, and a `correct_choice_idx` within it.")
     if choices and correct is None and len(answers) == 1 and answers[0] in choices:
-        correct = choices.index(answers[0])
+        correct = str(choices.index(answers[0]))
     question_type, answer_type = (
         str(kind) if (kind := record.get(key)) else None for key in ("question_type", "answer_type")
     )
@@ -110,7 +121,7 @@ def question_from(id_: str, place: str, record: Record) -> Question:
         id=id_,
         image=image_key(image),
         text=" ".join(text.split()),
-        answers=list(map(str, answers)),
+        answers=[each if isinstance(each, str) else identifier(each) or str(each) for each in answers],
         question_type=question_type,
         answer_type=answer_type,
         choices=choices and list(map(str, choices)),

@@ -3,7 +3,6 @@
 import hashlib
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,26 +10,33 @@ from numpy.typing import NDArray
 
 from kgvqa.graph import GraphAddress
 from kgvqa.workspace.collection import Collection
-from kgvqa.workspace.regions import Caption, Label, SeenObject, seen_objects
+from kgvqa.workspace.regions import Caption, Label, seen_objects
 
 
-@dataclass(frozen=True, eq=False)
 class Scene:
-    labels: list[Label]
-    captions: Sequence[Caption]  # The best first.
-    # Read when needed: a split's features may not fit in memory.
-    features_and_boxes: Callable[[], tuple[NDArray[np.float16], NDArray[np.float32]]]
-    regions_digest: str = ""
+    """A large split's labels and features would not fit in memory, so they are read when needed."""
+
+    def __init__(
+        self,
+        read_labels: Callable[[], list[Label]],
+        captions: Sequence[Caption],
+        features_and_boxes: Callable[[], tuple[NDArray[np.float16], NDArray[np.float32]]],
+        regions_digest: str = "",
+    ) -> None:
+        """The best caption comes first."""
+        self._read_labels, self.captions, self.features_and_boxes = read_labels, captions, features_and_boxes
+        labels = read_labels()
+        self.objects = seen_objects(labels)
+        names, scores, attributes, _ = zip(*labels, strict=True) if labels else [()] * 4
+        described = "\n".join([*names, *filter(None, attributes), repr(captions), regions_digest])
+        self.digest = hashlib.sha256(described.encode() + array("d", scores).tobytes()).hexdigest()[:16]
 
     @cached_property
-    def digest(self) -> str:
-        names, scores, attributes, _ = zip(*self.labels, strict=True) if self.labels else [()] * 4
-        described = repr((names, any(attributes) and attributes, self.captions, self.regions_digest))
-        return hashlib.sha256(described.encode() + array("d", scores).tobytes()).hexdigest()[:16]
+    def labels(self) -> list[Label]:
+        return self._read_labels()
 
-    @cached_property
-    def objects(self) -> list[SeenObject]:
-        return seen_objects(self.labels)
+    def with_further(self, labels: Sequence[Label]) -> "Scene":
+        return Scene([*self.labels, *labels].copy, self.captions, self.features_and_boxes)
 
 
 def scenes(collection: Collection, images: Iterable[str], captions_from: GraphAddress | None) -> dict[str, Scene]:
@@ -40,7 +46,7 @@ def scenes(collection: Collection, images: Iterable[str], captions_from: GraphAd
             captions = graph.captions(collection.name, images)
     return {
         image: Scene(
-            collection.labels(image),
+            partial(collection.labels, image),
             captions.get(image, []),
             partial(collection.features_and_boxes, image),
             file.digest if (file := collection.file(image)) else "",

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
 
+from kgvqa.batching import many_objects
 from kgvqa.hardware import Hardware
 from kgvqa.models.interface import Inputs
 from kgvqa.progress import note
@@ -27,6 +28,7 @@ from kgvqa.workspace.split import Question
 CEILING_SAMPLE = 10_000
 
 
+@many_objects()
 def untrained_run(
     folder: Path,
     settings: RunSettings,

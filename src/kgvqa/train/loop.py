@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from kgvqa.batching import ahead
@@ -20,6 +19,7 @@ from kgvqa.hardware import Hardware
 from kgvqa.progress import note, progress
 from kgvqa.train.settings import Recipe
 from kgvqa.train.stepping import Loaded, Objective, Stepper
+from kgvqa.train.tensor_files import write_tensors
 
 WARM_UP_SHARE = 0.05
 BRIEF_SECONDS = 60
@@ -138,12 +138,11 @@ class Trainer:
     def _save(self) -> None:
         groups = {"model": self._model.state_dict(), "best": self._best_weights}
         groups |= {str(index): state for index, state in self._optimizer.state_dict()["state"].items()}
-        tensors = {f"{group}/{name}": value.cpu() for group in groups for name, value in groups[group].items()}
+        tensors = {f"{group}/{name}": value for group in groups for name, value in groups[group].items()}
         history = [asdict(epoch) for epoch in self._history]
         with replacing(self._log) as scratch:
             scratch.write_text("".join(json.dumps(epoch) + "\n" for epoch in history))
-        with replacing(self._checkpoint) as scratch:
-            save_file(tensors, scratch, {"history": json.dumps(history)})
+        write_tensors(self._checkpoint, tensors, {"history": json.dumps(history)})
 
     def _restore(self) -> None:
         groups: dict[str, dict[str, Tensor]] = {}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from kgvqa.errors import check_format
@@ -22,6 +22,7 @@ from kgvqa.models.reasoner_config import ReasonerConfig
 from kgvqa.train.batches import Batcher
 from kgvqa.train.retrievers import Retriever
 from kgvqa.train.settings import RunSettings
+from kgvqa.train.tensor_files import write_tensors
 from kgvqa.train.vocabulary import Vocabulary
 from kgvqa.workspace import Workspace
 from kgvqa.workspace.regions import Extractor
@@ -58,8 +59,7 @@ class Run:
         return Batcher(self.vocabulary, self.settings.recipe, labels_as_regions=not self.extractor.feature_size)
 
     def save(self, trained_on: Iterable[str]) -> None:
-        with replacing(self.folder / "weights.safetensors") as scratch:
-            save_file({name: value.cpu().clone() for name, value in self.model.state_dict().items()}, scratch)
+        write_tensors(self.folder / "weights.safetensors", self.model.state_dict())
         with replacing(self.folder / "trained-on.parquet") as scratch:
             pq.write_table(pa.table({"identity": sorted(trained_on)}), scratch)
         stored = {name: asdict(getattr(self, name)) for name in ("settings", "extractor", "vocabulary")}

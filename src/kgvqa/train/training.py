@@ -189,7 +189,13 @@ def _hashed(texts: Iterable[str]) -> str:
 
 
 def _digest(examples: Sequence[Example], extractor: Extractor) -> str:
-    return _hashed([repr(extractor), _hashed(f"{vars(each.question)} {each.scene.digest}" for each in examples)])
+    def described(example: Example) -> str:
+        question = example.question
+        return "\n".join(
+            [question.image, question.text, *question.answers, str(question.supporting), example.scene.digest]
+        )
+
+    return _hashed([repr(extractor), _hashed(map(described, examples))])
 
 
 def _on_photos_of(part: Sequence[Example], examples: Sequence[Example]) -> list[Example]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from kgvqa.caching import Cache
 from kgvqa.embeddings import encode, load_encoder
 from kgvqa.errors import InputError
-from kgvqa.files import open_text
+from kgvqa.files import open_lines
 from kgvqa.progress import note, progress
 
 SPREAD = 0.4  # About that of GloVe's components, for which the papers' learning rates were chosen.
@@ -56,7 +56,7 @@ def _from_glove(needed: set[str], path: Path, common: int) -> tuple[list[str], T
     """A needed word that the file lacks starts at zero."""
     size = 0
     found: dict[str, Tensor] = {}
-    with open_text(path) as lines, progress("Reading word vectors", None, "words") as bar:
+    with open_lines(path) as lines, progress("Reading word vectors", None, "words") as bar:
         for number, line in enumerate(lines, 1):
             bar.update()
             word, _, rest = line.rstrip().partition(" ")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,11 @@ from kgvqa.errors import InputError, PhotoError, first_line
 from kgvqa.text import PHOTO_SUFFIXES
 
 UNREADABLE_SUFFIXES = {".heic", ".heif"}  # Photos all the same, so they are named and not passed over.
+MAX_PIXELS = 250_000_000
+_TOO_LARGE = f"it has more than {MAX_PIXELS:,} pixels, so scale it down"
+
+if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would refuse a 200-megapixel phone's photos.
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
 def photo_digest(path: Path) -> str:
@@ -25,17 +31,27 @@ def read_photo(path: Path) -> Image.Image:
     try:
         with Image.open(path) as stored:
             return upright_rgb(stored)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise PhotoError(f"Cannot read the photo {path} ({first_line(error)}).") from error
+    except (OSError, ValueError, SyntaxError, PhotoError, Image.DecompressionBombError) as error:
+        cause = _TOO_LARGE if isinstance(error, PhotoError | Image.DecompressionBombError) else first_line(error)
+        raise PhotoError(f"Cannot read the photo {path} ({cause}).") from error
+
+
+def pixels_of(path: Path) -> int:
+    """From its header alone; 0 if that cannot be read."""
+    with suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError), Image.open(path) as stored:
+        return stored.width * stored.height
+    return 0
 
 
 def upright_rgb(stored: Image.Image) -> Image.Image:
+    if stored.width * stored.height > MAX_PIXELS:
+        raise PhotoError(f"Cannot use the photo: {_TOO_LARGE}.")
     photo = ImageOps.exif_transpose(stored)
     if photo.mode.startswith("I;16"):  # Pillow would clip 16-bit grey to white.
         photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
     if photo.has_transparency_data:
         photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
-    return photo.convert("RGB")
+    return photo if photo.mode == "RGB" else photo.convert("RGB")
 
 
 def photo_paths(folder: Path) -> list[Path]:

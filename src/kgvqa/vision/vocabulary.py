@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kgvqa.errors import InputError
-from kgvqa.files import open_text
+from kgvqa.files import open_lines
 from kgvqa.text import concept_name
 
 DEFAULT_VOCABULARY = Path(__file__).with_name("vocabulary.txt")
@@ -11,7 +11,7 @@ DEFAULT_VOCABULARY = Path(__file__).with_name("vocabulary.txt")
 
 def read_vocabulary(path: Path = DEFAULT_VOCABULARY) -> list[str]:
     """One name a line. Empty lines and lines that start with `#` are passed over; repeats stay, to keep ids right."""
-    with open_text(path) as lines:
+    with open_lines(path) as lines:
         # A spreadsheet pads a single column with separators, and quotes a cell that holds one.
         names = [concept_name(line).strip(',;" ') for line in lines]
     vocabulary = [name for name in names if name and not name.startswith("#")]

@@ -72,7 +72,9 @@ def sure_labels(
 ) -> list[Label]:
     exact = scores.astype(float)
     rows = zip(names, exact.round(4).tolist(), attributes or repeat(None), count(), strict=False)
-    return list(map(Label._make, compress(rows, (exact >= min_score).tolist())))
+    return list(
+        map(tuple.__new__, repeat(Label), compress(rows, (exact >= min_score).tolist()))
+    )  # As Label(*row), in C.
 
 
 class SeenObject(NamedTuple):

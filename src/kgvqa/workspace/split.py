@@ -1,5 +1,6 @@
 """A set of questions on a collection, kept as one Parquet file."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,7 +75,9 @@ class Split:
             table = file.read()
         about = table.schema.metadata
         with many_objects():
-            questions = list(map(Question, *(table[name].to_pylist() for name in SCHEMA.names)))
+            columns = {name: table[name].to_pylist() for name in SCHEMA.names}
+            columns["answers"] = [list(map(sys.intern, answers)) for answers in columns["answers"]]  # Most recur.
+            questions = list(map(Question, *columns.values()))
         return cls(name, about[b"collection"].decode(), questions)
 
 
