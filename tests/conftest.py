@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 from neo4j_server import free_port, running_server
-from samples import add_fact_world, run_command
+from samples import add_fact_world, empty_server, run_command
 
 from kgvqa.graph import GraphAddress
 from kgvqa.workspace import Workspace
 
-PASSWORD = 'a "test" pass\\word'
+PASSWORD = 'a "test" pass\\word hunter7'
 
 
 @pytest.fixture(autouse=True)
@@ -45,10 +45,7 @@ def server(workspace, neo4j_server, monkeypatch):
     address = GraphAddress(workspace, neo4j_server)
     yield address
     monkeypatch.setenv("NEO4J_PASSWORD", PASSWORD)
-    with address._engine("write") as engine:
-        engine.delete("MATCH (x) WHERE NOT x:KgvqaLock")
-        for (index,) in engine.run("SHOW INDEXES YIELD name WHERE name STARTS WITH 'kgvqa_weight_'"):
-            engine.run(f"DROP INDEX `{index}`")
+    empty_server(address)
 
 
 @pytest.fixture(params=["embedded", pytest.param("server", marks=pytest.mark.neo4j)])

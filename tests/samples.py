@@ -13,6 +13,7 @@ from kgvqa.graph.loading import FACTS, load_facts
 from kgvqa.ingest.sync import changing
 from kgvqa.retrieval.linking import Asked
 from kgvqa.retrieval.scenes import Scene
+from kgvqa.vision.settings import DEFAULT_DETECTOR
 from kgvqa.workspace.collection import Collection, PhotoFile
 from kgvqa.workspace.regions import Caption, Extractor, Label, Regions
 from kgvqa.workspace.split import Question, Split
@@ -36,6 +37,26 @@ def load(address, rows, source="test"):
     with address.open("write") as graph:
         (report,) = load_facts(graph, {source: pa.Table.from_pylist(filled, FACTS)}, "facts.tsv")
     return report
+
+
+def empty_server(address):
+    with address._engine("write") as engine:
+        engine.delete("MATCH (x) WHERE NOT x:KgvqaLock")
+        for (index,) in engine.run("SHOW INDEXES YIELD name WHERE name STARTS WITH 'kgvqa_weight_'"):
+            engine.run(f"DROP INDEX `{index}`")
+
+
+def tiny_detector(folder):
+    """An untrained OWL-ViT, for tests of what lies around detection."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.OwlViTConfig(text_config=sizes, vision_config=sizes | {"image_size": 64}, projection_dim=16)
+    transformers.OwlViTForObjectDetection(config).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(DEFAULT_DETECTOR).save_pretrained(folder)
+    return folder
 
 
 def facts_about(address, concept, relations=None):

@@ -3,9 +3,18 @@
 import sys
 from typing import Any
 
+import huggingface_hub
 import transformers
 
 from kgvqa.errors import InputError, first_line
+
+
+def _is_on_the_hub(name: str) -> bool:
+    """Asked once: without a connection, transformers would retry each file for half a minute."""
+    try:
+        return huggingface_hub.file_exists(name, "config.json")
+    except Exception:  # A folder's name, or whatever its HTTP library raises.
+        return False
 
 
 def load_pretrained(model_class: Any, name: str, reader_class: Any = None) -> tuple[Any, Any]:
@@ -13,9 +22,11 @@ def load_pretrained(model_class: Any, name: str, reader_class: Any = None) -> tu
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
+    offline = not _is_on_the_hub(name)
     try:
-        model = model_class.from_pretrained(name, use_safetensors=True, dtype="float32")
-        return model.eval().requires_grad_(False), (reader_class or transformers.AutoTokenizer).from_pretrained(name)
+        reader = (reader_class or transformers.AutoTokenizer).from_pretrained(name, local_files_only=offline)
+        model = model_class.from_pretrained(name, use_safetensors=True, dtype="float32", local_files_only=offline)
+        return model.eval().requires_grad_(False), reader
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot load the model {name!r}. Check its name and your connection to huggingface.co, "

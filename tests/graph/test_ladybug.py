@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import psutil
 import pytest
 from samples import facts_about, load
 
@@ -47,3 +48,11 @@ def test_a_reader_locks_out_writers_and_not_readers(embedded, held_by_another_pr
         with pytest.raises(GraphError, match="still holds the graph"):
             load(embedded, [("dog", "IsA", "pet")])
     assert load(embedded, [("dog", "IsA", "pet")]).added == 1
+
+
+def test_remembered_facts_take_little_room(embedded):
+    load(embedded, [(f"thing {number}", "IsA", "thing") for number in range(50)])
+    facts_about(embedded, "thing")
+    before = psutil.Process().memory_info().vms
+    assert all(facts_about(embedded, f"thing {number}") for number in range(50))
+    assert psutil.Process().memory_info().vms - before < 1e9

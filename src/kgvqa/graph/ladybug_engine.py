@@ -1,10 +1,14 @@
 """The embedded engine."""
 
+import errno
+import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
+from shutil import disk_usage
 from typing import TYPE_CHECKING, Any
 
 import ladybug
@@ -21,6 +25,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 LOCK_WAIT_SECONDS = 600
+SPARE_BYTES = 32 << 20
+ROWS_A_CHUNK = 1_000_000
 EDGES_A_COPY = 2_000_000  # Each further COPY into a table rewrites it, so few and large is quickest.
 
 SCHEMA = [
@@ -55,15 +61,26 @@ class LadybugEngine(Engine):
     def _connection(self) -> ladybug.Connection:
         """Opening takes longer than many a question, which may find all that it needs remembered."""
         try:
-            database = self._closer.enter_context(closing(ladybug.Database(self._path, read_only=self._read_only)))
+            # A log that a full disk has torn is replayed up to its last whole commit.
+            database = ladybug.Database(
+                self._path, read_only=self._read_only, throw_on_wal_replay_failure=False, **_sizes()
+            )
+            self._closer.callback(database.close)
         except RuntimeError as error:
             raise GraphError(f"Cannot open the embedded graph {self._path}: {first_line(error)}") from error
         return self._closer.enter_context(closing(ladybug.Connection(database)))
 
+    def _require_room(self) -> None:
+        """On a full disk Ladybug may abort the process, and its errors do not name the cause."""
+        if not self._read_only and isinstance(self._path, Path) and disk_usage(self._path.parent).free < SPARE_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._path.parent))
+
     def _execute(self, statement: str, parameters: dict[str, Any]) -> ladybug.QueryResult:
+        self._require_room()
         try:
             result = self._connection.execute(statement, parameters)
         except RuntimeError as error:
+            self._require_room()
             raise GraphError(f"The embedded graph refused the statement: {first_line(error)}") from error
         assert isinstance(result, ladybug.QueryResult)
         return result
@@ -82,7 +99,8 @@ class LadybugEngine(Engine):
 
     def table(self, statement: str, schema: "pa.Schema", **parameters: Any) -> "pa.Table":
         with self._execute(*self._rendered(statement, parameters)) as result:
-            return result.get_as_arrow().rename_columns(schema.names).cast(schema)
+            chunk = min(result.get_num_tuples() + 1, ROWS_A_CHUNK)  # By default, even one row reserves 100 MB.
+            return result.get_as_arrow(chunk).rename_columns(schema.names).cast(schema)
 
     def delete(self, match: str, **parameters: Any) -> None:
         self.run(f"{match} {'DELETE' if '[x:' in match else 'DETACH DELETE'} x", **parameters)
@@ -121,6 +139,18 @@ class LadybugEngine(Engine):
     def run_guest(self, statement: str, seconds: float) -> tuple[list[str], Iterator[Row]]:
         result = self._execute(statement, {})
         return result.get_column_names(), (_plain(row) for row in _rows(result))
+
+
+def _sizes() -> dict[str, Any]:
+    """Ladybug reserves 8 TB of addresses, which a cluster's `ulimit -v` or `-d` does not allow."""
+    if sys.platform != "linux":
+        return {}
+    import resource
+
+    limits = {resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)}
+    if not (limits := limits - {resource.RLIM_INFINITY}):
+        return {}
+    return dict.fromkeys(["max_db_size", "buffer_pool_size"], 1 << (min(limits) // 8).bit_length() - 1)
 
 
 def _rows(result: ladybug.QueryResult) -> Iterator[Any]:

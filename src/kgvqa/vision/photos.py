@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +18,9 @@ _TOO_LARGE = f"it has more than {MAX_PIXELS:,} pixels, so scale it down"
 
 if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would refuse a 200-megapixel phone's photos.
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    warnings.filterwarnings(
+        "ignore", f".* exceeds limit of {MAX_PIXELS} ", Image.DecompressionBombWarning
+    )  # We refuse.
 
 
 def photo_digest(path: Path) -> str:

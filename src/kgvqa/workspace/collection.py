@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -155,8 +156,9 @@ class Collection:
             arrays = {"boxes": regions.boxes.tolist(), "scores": regions.scores.tolist()}
             rows.append(vars(file) | vars(regions) | arrays | {"first_feature": first_feature})
             first_feature += len(regions.boxes)
-        with replacing(self._regions.next_path().with_suffix(".npy")) as scratch, scratch.open("wb") as stream:
-            np.save(stream, np.concatenate([regions.features for _, regions in found]))
+        np.save(features := BytesIO(), np.concatenate([regions.features for _, regions in found]))
+        with replacing(self._regions.next_path().with_suffix(".npy")) as scratch:
+            scratch.write_bytes(features.getbuffer())  # numpy's own error would not say that the disk is full.
         self._regions.append(rows)
 
     def adopt(self, extractor: Extractor) -> None:
