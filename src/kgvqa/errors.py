@@ -1,5 +1,8 @@
 """Errors that a user can act on. Each message names the cause and says what to do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class KgvqaError(Exception):
     """The root of every error that kgvqa raises on purpose."""
@@ -19,6 +22,15 @@ class GraphError(KgvqaError):
 
 def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+@contextmanager
+def found_at(place: str) -> Iterator[None]:
+    """An error within says where."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
 
 
 def check_format(what: str, found: int, supported: int) -> None:

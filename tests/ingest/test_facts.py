@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -19,6 +20,7 @@ def read(tmp_path, content):
         "head\trelation\ttail\tweight\r\nEspresso_Cup\tMadeBy\tAcme\t2.5\r\nNULL\tIsA\tNaN\r\n",
         '\ufeffOur "facts;;;\n\n Head ;RELATION;Tail;Weight;\nespresso  cup;MadeBy;acme;2,5;\n;;;;\nnull;IsA;nan;1;\n',
         'id,"object",subject,predicate,score\n1, "acme",espresso cup,MadeBy,25e-1\n# note\n2,nan,null,IsA,1\n',
+        "```csv\nhead,relation,tail,weight\nespresso cup,MadeBy,acme,2.5\nnull,IsA,nan,\n```\n",
         "head|relation|tail|weight\respresso cup|MadeBy|acme|2.5\rhead|relation|tail|weight\rnull|IsA|nan|1",
     ],
 )
@@ -53,6 +55,9 @@ def test_a_stray_quote_in_a_tab_separated_file_swallows_no_rows(tmp_path):
         ("head,relation,tail,weight\ncat,IsA,pet,nan\n", "line 2: the weight 'nan'"),
         ("head;relation;tail;weight\ncat;IsA;pet;1,500\n", "line 2: .* two ways"),
         ("head,relation,tail\ncafé,IsA,place\n".encode("cp1252"), "not UTF-8"),
+        pytest.param(
+            gzip.compress(b"head,relation,tail\n" + b"cat,IsA,pet\n" * 9)[:-8], "cut off .* line 11", id="cut off"
+        ),
     ],
 )
 def test_a_bad_table_is_named_by_line(tmp_path, content, message):

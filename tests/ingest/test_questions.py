@@ -49,10 +49,10 @@ def test_a_split_is_replaced_only_on_request(kgvqa, workspace, files):
     ("content", "message"),
     [
         ({"questions": [ASKED, ASKED]}, "comes twice"),
-        ({"questions": [ASKED | {"question": "?"}]}, "and words under"),
+        ({"questions": [ASKED | {"question": "?"}]}, "has no words"),
         ({"questions": []}, "no questions"),
         ({"questions": None}, "has no `question`"),
-        ({"annotations": [ANSWERED | {"question_id": 8}]}, "not both"),
+        ({"annotations": [ANSWERED | {"question_id": 8}]}, "no other file has one with its id"),
         ({"annotations": [ANSWERED | {"image_id": 1}]}, "another image"),
         (
             {

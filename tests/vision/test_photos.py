@@ -13,6 +13,7 @@ from kgvqa.vision.vocabulary import read_vocabulary
         (Image.fromarray(np.full((4, 4), 100 * 257, np.uint16)), "deep.png", (100, 100, 100)),
         (Image.new("RGBA", (4, 4), (9, 9, 9, 0)), "clear.png", (255, 255, 255)),
         (Image.new("CMYK", (4, 4), (0, 255, 255, 0)), "print.tif", (255, 0, 0)),
+        (Image.new("RGBA", (4, 4), (9, 9, 9, 0)), "clear.WEBP", (255, 255, 255)),
     ],
 )
 def test_any_mode_becomes_the_colour_that_a_viewer_shows(tmp_path, photo, name, colour):

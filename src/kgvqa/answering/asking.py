@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kgvqa.errors import InputError
+from kgvqa.errors import InputError, found_at
 from kgvqa.tables import IMAGE_HEADINGS, read_table
 from kgvqa.text import image_key
 from kgvqa.vision.photos import photo_paths
@@ -18,10 +18,8 @@ def photos_and_questions(photo: str, questions: Sequence[str], table: Path | Non
     for question in questions:
         check_question(question)
     for line, row in read_table(table, HEADINGS, ["question"]) if table else []:
-        try:
+        with found_at(f"{table}, line {line}"):
             check_question(row["question"])
-        except InputError as error:
-            raise InputError(f"{table}, line {line}: {error}") from error
         rows.append((row["question"], row.get("image", "")))
     if not rows:
         raise InputError("There is no question. Put one in quotes after the photo, or give a table with --questions.")

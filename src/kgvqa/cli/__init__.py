@@ -33,9 +33,9 @@ class _Commands(click.Group):
         except BrokenPipeError:  # As from `| head`; click leaves quietly.
             raise
         except (KgvqaError, OSError, sqlite3.Error) as error:
-            full = _DISK_FULL.search(str(error))
-            advice = " The disk is full: make room, and run the command again." if full else ""
-            raise click.ClickException(f"{str(error).rstrip('.')}.{advice}" if full else str(error)) from error
+            if _DISK_FULL.search(message := str(error)):
+                message = f"{message.rstrip('.')}. The disk is full: make room, and run the command again."
+            raise click.ClickException(message) from error
         except MemoryError as error:
             raise click.ClickException("Out of memory. Give a smaller input, or free some memory.") from error
         except UnicodeEncodeError as error:

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kgvqa.errors import InputError
+from kgvqa.errors import InputError, found_at
 from kgvqa.files import read_json_records
 from kgvqa.ingest import visual_genome
-from kgvqa.ingest.values import found_at, number
+from kgvqa.ingest.values import number
 from kgvqa.progress import note
 from kgvqa.text import image_key
 from kgvqa.workspace.collection import Description

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from kgvqa.errors import InputError
+from kgvqa.errors import InputError, found_at
 from kgvqa.files import holds_json, open_lines, read_json
 from kgvqa.ingest.question_files import question_from
-from kgvqa.ingest.values import concept, found_at
+from kgvqa.ingest.values import concept
 from kgvqa.progress import note
 from kgvqa.tables import read_table
 from kgvqa.text import concept_name, image_key

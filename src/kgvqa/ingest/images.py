@@ -106,9 +106,7 @@ class _Job:
 
     def describe(self, captioner: Captioner, files: list[PhotoFile]) -> None:
         """Captions that were ingested from a file stay. Ours are written again for another model or an edited photo."""
-        collection = (
-            self.collection if self.team.leads else Collection(self.collection.folder)
-        )  # As the leader left it.
+        collection = Collection(self.collection.folder)  # As the leader left it.
 
         def origin(file: PhotoFile) -> str:
             return f"{captioner.name} {file.digest}"
@@ -122,7 +120,7 @@ class _Job:
             ]
 
         def save(part: list[tuple[PhotoFile, Description]]) -> None:
-            collection.set_captions({file.image: its for file, its in part})
+            self.collection.set_captions({file.image: its for file, its in part})
 
         known = [file for file in files if collection.has(file.image, features=False)]
         due = [

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from kgvqa.errors import InputError
+from kgvqa.errors import InputError, found_at
 from kgvqa.files import holds_json, read_json_records
-from kgvqa.ingest.values import concept, found_at, number
+from kgvqa.ingest.values import concept, number
 from kgvqa.tables import IMAGE_HEADINGS, read_table
 from kgvqa.text import concept_name, identifier, image_key
 from kgvqa.workspace.regions import Label

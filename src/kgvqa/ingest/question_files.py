@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from kgvqa.batching import many_objects
-from kgvqa.errors import InputError
+from kgvqa.errors import InputError, found_at
 from kgvqa.files import holds_json, read_json_records
 from kgvqa.ingest import visual_genome
-from kgvqa.ingest.values import found_at
 from kgvqa.progress import note
 from kgvqa.tables import IMAGE_HEADINGS, read_table
 from kgvqa.text import identifier, image_key

@@ -2,8 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from kgvqa.errors import InputError
 from kgvqa.text import concept_name
@@ -11,15 +9,6 @@ from kgvqa.text import concept_name
 MAX_NAME_LENGTH = 1000  # Neo4j indexes keys of up to about 8 kB.
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-
-
-@contextmanager
-def found_at(place: str) -> Iterator[None]:
-    """An error within says where."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error
 
 
 def concept(given: object) -> str:

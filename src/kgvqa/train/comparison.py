@@ -9,7 +9,7 @@ from typing import Any
 
 from kgvqa.errors import InputError
 from kgvqa.files import read_json, replacing
-from kgvqa.workspace import Workspace
+from kgvqa.workspace import Workspace, read_description
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def compare(workspace: Workspace, names: Sequence[str], *, pool: bool = False) -
     for name in dict.fromkeys(names):
         workspace.require("run", name, workspace.run_names())
         folder = workspace.run_folder(name)
-        settings, report = read_json(folder / "run.json")["settings"], read_json(folder / "report.json")
+        settings, report = read_description(folder)["settings"], read_json(folder / "report.json")
         seed, scored_on = settings.pop("seed"), report["val"] and [report["val"]["split"], report["val"]["questions"]]
         key = json.dumps(_flat(settings) | {"data": report["data_digest"], "val": scored_on})
         if (twin := seeds.setdefault((key, seed), name)) != name:

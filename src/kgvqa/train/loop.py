@@ -129,8 +129,7 @@ class Trainer:
             for step, loaded in enumerate(batches, (number - 1) * len(order)):
                 total += self.step(loaded, learning_rate(self._recipe, step, len(order)))
                 bar.update(loaded.size)
-        team = self._hardware.team
-        loss = sum(team.map(lambda _: [total.item()], range(team.size))) / len(examples)
+        loss = self._stepper.total(total.item()) / len(examples)
         if not math.isfinite(loss):
             raise InputError(f"Training diverged in epoch {number}. Try a lower --learning-rate.")
         return loss

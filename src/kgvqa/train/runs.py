@@ -11,8 +11,7 @@ import pyarrow.parquet as pq
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from kgvqa.errors import check_format
-from kgvqa.files import read_json, replacing, write_json
+from kgvqa.files import replacing, write_json
 from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
 from kgvqa.models.coin import Coin, CoinConfig
@@ -24,10 +23,9 @@ from kgvqa.train.retrievers import Retriever
 from kgvqa.train.settings import RunSettings
 from kgvqa.train.tensor_files import write_tensors
 from kgvqa.train.vocabulary import Vocabulary
-from kgvqa.workspace import Workspace
+from kgvqa.workspace import RUN_FORMAT, Workspace, read_description
 from kgvqa.workspace.regions import Extractor
 
-FORMAT = 1
 RETRIEVER = "retriever"  # The folder in a run with its copy of the reasoner that serves it facts.
 SCRATCH = "scratch"  # The folder in a run with what only resuming needs.
 
@@ -63,7 +61,9 @@ class Run:
         with replacing(self.folder / "trained-on.parquet") as scratch:
             pq.write_table(pa.table({"identity": sorted(trained_on)}), scratch)
         stored = {name: asdict(getattr(self, name)) for name in ("settings", "extractor", "vocabulary")}
-        write_json(self.folder / "run.json", {"format": FORMAT, **stored, "baseline_answers": self.baseline_answers})
+        write_json(
+            self.folder / "run.json", {"format": RUN_FORMAT, **stored, "baseline_answers": self.baseline_answers}
+        )
 
     @classmethod
     def load(cls, workspace: Workspace, name: str, hardware: Hardware) -> "Run":
@@ -72,8 +72,7 @@ class Run:
 
     @classmethod
     def read(cls, folder: Path, hardware: Hardware) -> "Run":
-        stored = read_json(folder / "run.json")
-        check_format(f"Run {folder.name!r}", stored["format"], FORMAT)
+        stored = read_description(folder)
         settings, extractor = RunSettings.from_json(stored["settings"]), Extractor(**stored["extractor"])
         vocabulary, weights = Vocabulary(**stored["vocabulary"]), load_file(folder / "weights.safetensors")
         model: nn.Module

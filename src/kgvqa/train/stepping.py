@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from kgvqa.hardware import Hardware
+from kgvqa.team import Team
 from kgvqa.train.settings import Recipe
 
 
@@ -35,11 +36,13 @@ class Loaded:
 
 class Stepper:
     def __init__(self, objective: Objective, recipe: Recipe, hardware: Hardware) -> None:
-        self._objective, self._team = objective, hardware.team
-        most = (hardware.device.type == "cpu" and recipe.piece_size) or recipe.batch_size
+        on_cpu = hardware.device.type == "cpu"
+        # Where a CPU does not divide a batch, each process takes all of it, and so draws the dropout of one alone.
+        self._objective, self._team = objective, Team() if on_cpu and not recipe.piece_size else hardware.team
+        most = (on_cpu and recipe.piece_size) or recipe.batch_size
         self._pieces = self._team.size * math.ceil(recipe.batch_size / most / self._team.size)
         self._parallel = None
-        if self._team.size > 1:  # Buffers never change in training, and every process starts with the same.
+        if hardware.team.size > 1:  # Buffers never change in training, and every process starts with the same.
             self._parallel = DistributedDataParallel(objective, broadcast_buffers=False, find_unused_parameters=True)
 
     def load(self, batch: list[Any]) -> Loaded:
@@ -48,6 +51,10 @@ class Stepper:
         # Each process must take part, so an empty piece borrows an example, which counts for nothing.
         loaded = {at: (len(its), self._objective.load(its or batch[:1])) for at, its in mine.items()}
         return Loaded(size, loaded)
+
+    def total(self, part: float) -> float:
+        """Of the losses that `backward` has given each process."""
+        return sum(self._team.map(lambda _: [part], range(self._team.size)))
 
     def backward(self, loaded: Loaded) -> Tensor:
         """Each piece has its own seed for dropout, so it does not matter which process computes it."""

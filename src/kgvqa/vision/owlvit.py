@@ -26,7 +26,7 @@ from kgvqa.vision.settings import DEFAULT_DETECTOR, DetectorSettings
 from kgvqa.vision.vocabulary import read_vocabulary
 from kgvqa.workspace.regions import Extractor, Label, Regions
 
-INPUT_SIZE = 576  # The model's own is 768, at twice the cost: see docs/results.md.
+INPUT_SIZE = 576  # The model's own is 768, at twice the cost: see docs/speed.md.
 REGIONS = 36
 MIN_SCORE = 0.1
 PROMPT = "a photo of a {}"

@@ -64,9 +64,8 @@ class Vlm:
     def answer(self, looked: Any, prompt: str, others: Sequence[str]) -> tuple[str, list[float]]:
         """Its own answer; and the log-probability of that, then of each of the others."""
         state = copy.deepcopy(looked)
-        first = self._continue(state, torch.tensor([self._tokens(prompt) + self._tokens(self._after, markup=True)]))[
-            0, 0
-        ]
+        asking = self._tokens(prompt) + self._tokens(self._after, markup=True)
+        first = self._continue(state, torch.tensor([asking]))[0, 0]
         own, likelihood = self._greedy(copy.deepcopy(state), first)
         if not others:
             return own.strip(), [likelihood]

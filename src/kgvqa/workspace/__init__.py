@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kgvqa.errors import InputError, check_format
 from kgvqa.files import read_json, remove_leftovers, write_json
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kgvqa.workspace.split import Split
 
 FORMAT = 1
+RUN_FORMAT = 1
 DEFAULT_FOLDER = "kgvqa-workspace"
 READER = "reader"  # It stands where a run's name can.
 FOLDERS = ("graph", "collections", "splits", "runs", "unfinished-runs", "locks", "cache")
@@ -24,6 +25,12 @@ def _checked(kind: str, name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,99}", name):
         raise InputError(f"{name!r} cannot name a {kind}. Use letters, digits, '-', '_' and '.'.")
     return name
+
+
+def read_description(run_folder: Path) -> Any:
+    stored = read_json(run_folder / "run.json")
+    check_format(f"Run {run_folder.name!r}", stored["format"], RUN_FORMAT)
+    return stored
 
 
 class Workspace:

@@ -72,9 +72,8 @@ def sure_labels(
 ) -> list[Label]:
     exact = scores.astype(float)
     rows = zip(names, exact.round(4).tolist(), attributes or repeat(None), count(), strict=False)
-    return list(
-        map(tuple.__new__, repeat(Label), compress(rows, (exact >= min_score).tolist()))
-    )  # As Label(*row), in C.
+    sure = compress(rows, (exact >= min_score).tolist())
+    return list(map(tuple.__new__, repeat(Label), sure))  # As Label(*row), in C.
 
 
 class SeenObject(NamedTuple):
