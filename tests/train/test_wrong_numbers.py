@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -96,3 +97,12 @@ def test_okvqas_val_overlaps_coco_minis_train(kgvqa, data):
         kgvqa("ingest", "questions", split, *files, "--images", "okvqa")
     line = ["train", "kan", "--train", "coco-mini/train", "--val", "okvqa/val", "--only-with-photos", "--run", "kan"]
     assert "480 of the 2,502 questions of okvqa/val are training questions" in kgvqa(*line, fails=True)
+
+
+def test_captions_are_not_lost_in_a_move_to_another_graph(embedded, kgvqa, workspace, tmp_path):
+    add_toy_world(embedded)
+    (captions := tmp_path / "captions.json").write_text('{"results": [{"img_name": 1, "captions": ["a pen"]}]}')
+    kgvqa("ingest", "captions", "toy", captions)
+    shutil.rmtree(workspace.graph_path.parent)
+    load(embedded, [("pen", "UsedFor", "writing")])
+    assert "kgvqa sync toy" in kgvqa("train", "reasoner", "--train", "toy/train", "--run", "run", fails=True)

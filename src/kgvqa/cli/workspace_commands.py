@@ -105,11 +105,12 @@ def forget_collection(context: Context, name: str) -> None:
     """A collection's detections, and its images in the graph. The photo files stay."""
     context.graph.require_exists()
     workspace = context.workspace
-    with workspace.writing("collection", name):
-        with context.graph.open("write") as graph:
-            in_graph = forgetting.forget_images(graph, name)
-        if name in workspace.collection_names() or not in_graph:
-            remove_folder(workspace.collection(name).folder)
+    with workspace.writing("collection", name), context.graph.open("write") as graph:
+        if in_workspace := name in workspace.collection_names():
+            graph.mark_sync(name, finished=False)  # Until it has left both.
+            remove_folder(workspace.collection_folder(name))
+        if not forgetting.forget_images(graph, name) and not in_workspace:
+            workspace.require("collection", name, workspace.collection_names())
     click.echo(f"Forgot collection {name}.")
 
 

@@ -37,11 +37,12 @@ class BilinearAttention(nn.Module):
 
     def forward(self, things: Packed, words: Packed) -> tuple[Tensor, Tensor]:
         """The maps, each one softmax over all pairs, and their logits: both (B, G, M, N)."""
-        by_glimpse = words.through(self.words)[:, None] * self.glimpses.weight[:, None]  # (B, G, N, RANK * W)
-        logits = torch.einsum("bmr,bgnr->bgmn", things.through(self.things), by_glimpse)
+        asked = words.through(self.words)  # The glimpses go on this side, which is the shorter.
+        by_glimpse = asked[:, None] * self.glimpses.weight.to(asked.dtype)[:, None]  # (B, G, N, RANK * W)
+        logits = (by_glimpse.flatten(1, 2) @ things.through(self.things).mT).view(*by_glimpse.shape[:3], -1).mT
         logits = logits.float() + self.glimpses.bias[:, None, None]
         pairs = (things.mask[:, :, None] & words.mask[:, None, :])[:, None]
-        maps = masked_softmax(logits.flatten(2), pairs.flatten(2)).view_as(logits)
+        maps = masked_softmax(logits.flatten(2), pairs.flatten(2)).view(logits.shape)
         return maps, logits.masked_fill(~pairs, -torch.inf)
 
 

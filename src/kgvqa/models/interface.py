@@ -3,6 +3,7 @@
 Shapes: B questions on I images, N question words, M regions, D the feature size, F sentences, L their words, A answers.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import torch
@@ -46,7 +47,8 @@ class Model(nn.Module):
 
     def read(self, recurrence: nn.Module, words: Tensor) -> Tensor:
         """A state for each word. Padding comes last, so it cannot reach the states of real words."""
-        with torch.autocast(words.device.type, enabled=False):  # Many processors have no bf16 LSTM.
+        has_bf16 = words.is_cpu and torch.cpu._is_avx512_bf16_supported()  # Elsewhere the kernel may have none.
+        with nullcontext() if has_bf16 else torch.autocast(words.device.type, enabled=False):
             states: Tensor = recurrence(self.embedding(words))[0]
         return states
 
@@ -54,7 +56,9 @@ class Model(nn.Module):
         real = inputs.regions != PADDING
         regions = Packed.of(inputs.regions, real.byte().amax(2).bool(), inputs.images)  # `any` is far slower.
         if inputs.regions.is_floating_point():
-            return regions.holding(regions.values.to(self.embedding.weight.dtype))
+            kind = inputs.regions.device.type  # Autocast would convert them again for each layer that reads them.
+            dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else self.embedding.weight.dtype
+            return regions.holding(regions.values.to(dtype))
         words = regions.pack(real)[..., None]
         return regions.holding((self.embedding(regions.values) * words).sum(1) / words.sum(1).clamp(min=1))
 

@@ -30,7 +30,7 @@ class MultiHeadAttention(nn.Module):
         queries, keys, values = by_head(states, self.query), by_head(context, self.key), by_head(context, self.value)
         bias = (~context.mask[:, None, None, :]).to(queries.dtype) * MASKED
         rate = self.dropout.p if self.training else 0.0
-        if rate and queries.is_cpu:  # There the fused kernel has no dropout.
+        if queries.is_cpu and (rate or queries.dtype == torch.bfloat16):  # Its fused kernel: no dropout, slow bf16.
             scores = torch.add(bias, queries @ keys.mT, alpha=queries.shape[-1] ** -0.5)
             attended = self.dropout(scores.softmax(-1)) @ values
         else:

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from kgvqa.errors import GraphError
 from kgvqa.graph import GraphAddress
 from kgvqa.workspace.collection import Collection
 from kgvqa.workspace.regions import Caption, Label, seen_objects
@@ -44,6 +45,8 @@ def scenes(collection: Collection, images: Iterable[str], captions_from: GraphAd
     if captions_from:
         with captions_from.open() as graph:
             captions = graph.captions(collection.name, images)
+            if not captions and any(map(collection.description, images)) and not graph.images(collection.name):
+                raise GraphError(f"This graph lacks the collection's captions. Run `kgvqa sync {collection.name}`.")
     return {
         image: Scene(
             partial(collection.labels, image),

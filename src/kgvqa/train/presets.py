@@ -20,7 +20,7 @@ def kan_paper() -> Preset:
     """Published: 67.87 on VQA v2 val, from 100 bottom-up regions and GloVe. It needs a GPU."""
     return Preset(
         KanConfig(width=512, heads=8, layers=6, feed_forward=2048, pooled=1024, dropout=0.1),
-        Recipe(epochs=13, batch_size=64, piece_size=16, learning_rate=1e-4, schedule="kan"),
+        Recipe(epochs=13, batch_size=64, piece_size=32, learning_rate=1e-4, schedule="kan"),
     )
 
 
