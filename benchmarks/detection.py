@@ -1,6 +1,7 @@
 """Seconds a photo: kgvqa's detector against transformers' stock fp32 one, with the same model and vocabulary."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,6 +10,7 @@ from PIL import Image
 from transformers import AutoProcessor, OwlViTForObjectDetection
 
 from benchmarks.measuring import Row, measured, seconds_of
+from benchmarks.models import precisions
 from kgvqa.batching import in_batches
 from kgvqa.demo import shipped_photo
 from kgvqa.hardware import choose_hardware
@@ -43,8 +45,8 @@ def stock(names: int | None, photos: int) -> float:
     return _seconds_a_photo(detect, photos)
 
 
-def ours(size: int, cache: Path) -> float:
-    detector = OwlVitDetector(DetectorSettings(input_size=size), cache, choose_hardware("cpu", "fp32"))
+def ours(size: int, precision: str, cache: Path) -> float:
+    detector = OwlVitDetector(DetectorSettings(input_size=size), cache, choose_hardware("cpu", precision))
     detector.detect([read_photo(shipped_photo(PHOTOS[0]))])
     return _seconds_a_photo(detector.detect, len(PHOTOS))
 
@@ -52,6 +54,6 @@ def ours(size: int, cache: Path) -> float:
 def rows() -> Iterator[Row]:
     baselines = {"stock": measured(stock, None, 2), "stock with one name": measured(stock, 1, len(PHOTOS))}
     with TemporaryDirectory() as cache:
-        for size in (STOCK_SIZE, INPUT_SIZE):
-            cost = measured(ours, size, Path(cache))
-            yield from (Row(f"detecting a photo, {size} px", cost, its, name) for name, its in baselines.items())
+        for size, precision in product((STOCK_SIZE, INPUT_SIZE), precisions("cpu")):
+            work, cost = f"detecting a photo, {size} px, {precision}", measured(ours, size, precision, Path(cache))
+            yield from (Row(work, cost, its, name) for name, its in baselines.items())

@@ -76,9 +76,12 @@ class Job:
         return seconds_of(lambda: work(examples[size : size * (batches + 1)])) / (batches * size)
 
 
+def precisions(device: str) -> list[str]:
+    return ["fp32", "bf16"] if choose_hardware(device).dtype == torch.bfloat16 else ["fp32"]
+
+
 def rows(device: str = "cpu") -> Iterator[Row]:
     """The baseline pads every image to 100 regions, so it costs the same for both kinds of features."""
-    precisions = ["fp32", "bf16"] if choose_hardware(device).dtype == torch.bfloat16 else ["fp32"]
     batches = {False: 2, True: 1} if device == "cpu" else {False: 40, True: 20}
     images = 180 if device == "cpu" else 800
     with TemporaryDirectory() as name:
@@ -93,7 +96,7 @@ def rows(device: str = "cpu") -> Iterator[Row]:
                 baseline = measured(
                     plain_models.seconds_a_question, plain, is_ban, folder / "files", training, device, count
                 )
-                for model, regions, precision in product(models, ["100", "10-100"], precisions):
+                for model, regions, precision in product(models, ["100", "10-100"], precisions(device)):
                     ours = measured(Job(model, folder, regions, device, precision).seconds_a_question, training, count)
                     work = f"{'training' if training else 'evaluating'} {model}, {regions} regions, {precision}"
                     yield Row(work, ours, baseline, f"plain {plain.__name__.upper()}, fp32")

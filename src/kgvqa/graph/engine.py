@@ -59,7 +59,8 @@ class Engine(ABC):
     def add_edges(self, start_label: str, relation_type: str, end_label: str, edges: "pa.Table") -> Iterator[int]:
         """Create relationships, yielding how many after each step.
 
-        The columns are the start's key, the end's key, then the properties in the schema's order.
+        The columns are the start's key, the end's key, then the properties in the schema's order. A concept must
+        be among those last given to `add_concepts`.
         """
 
     @abstractmethod

@@ -43,6 +43,7 @@ class Neo4jEngine(Engine):
     def __init__(self, session: neo4j.Session) -> None:
         self._session = session
         self.tag: dict[str, str] | None = None  # On each transaction, for SHOW TRANSACTIONS.
+        self._concept_ids: dict[str, str] = {}  # Of those last added.
 
     def note_state(self) -> None:
         """A bookmark names the database and its latest commit. The session's next statement waits for that commit."""
@@ -75,11 +76,11 @@ class Neo4jEngine(Engine):
         return list({name for (name,) in used} | {name for _, (name,) in indexed})
 
     def add_concepts(self, names: "pa.Array") -> None:
+        merge = "UNWIND $names AS name MERGE (c:Concept {name: name}) ON CREATE SET c<own>"
+        self._concept_ids = {}
         for batch in in_batches(names.sort(), ROWS_A_TRANSACTION):
-            self.run(
-                "UNWIND $names AS name MERGE (c:Concept {name: name}) ON CREATE SET c<own>",
-                names=batch.to_pylist(),
-            )
+            (found,) = self.run(f"{merge} RETURN collect(name), collect(elementId(c))", names=batch.to_pylist())
+            self._concept_ids.update(zip(*found, strict=True))
 
     @contextmanager
     def adding_facts(self, relation_type: str) -> Iterator[None]:
@@ -94,14 +95,26 @@ class Neo4jEngine(Engine):
     def add_edges(self, start_label: str, relation_type: str, end_label: str, edges: "pa.Table") -> Iterator[int]:
         # One list a column is far cheaper to send than one map a row.
         start, end, *properties = edges.column_names
+        ends = {start: start_label, end: end_label}
+
+        def matched(column: str) -> str:
+            if ends[column] != "Concept":
+                return f"MATCH ({column}:{ends[column]} {{{NODE_KEYS[ends[column]]}: ${column}[i]}})"
+            # An id is quicker than the index. The name is checked, since a deleted node's id is given out again.
+            return f"MATCH ({column}) WHERE elementId({column}) = ${column}_id[i] AND {column}.name = ${column}[i]"
+
+        def with_ids(batch: "pa.Table") -> dict[str, list[Any]]:
+            lists: dict[str, list[Any]] = batch.to_pydict()
+            concepts = (column for column, label in ends.items() if label == "Concept")
+            return lists | {f"{column}_id": [self._concept_ids[name] for name in lists[column]] for column in concepts}
+
+        values = ", ".join(f"{key}: ${key}[i]" for key in properties)
         statement = (
-            f"UNWIND range(0, size(${start}) - 1) AS i "
-            f"MATCH (s:{start_label} {{{NODE_KEYS[start_label]}: ${start}[i]}}) "
-            f"MATCH (e:{end_label} {{{NODE_KEYS[end_label]}: ${end}[i]}}) "
-            f"CREATE (s)-[:{quoted(relation_type)} {{{', '.join(f'{key}: ${key}[i]' for key in properties)}}}]->(e)"
+            f"UNWIND range(0, size(${start}) - 1) AS i {matched(start)} {matched(end)} "
+            f"CREATE ({start})-[:{quoted(relation_type)} {{{values}}}]->({end})"
         )
-        # Sorted, a hub's edges come together, and the index is read in its own order.
-        for batch in ahead(each.to_pydict() for each in in_batches(edges.sort_by(end), ROWS_A_TRANSACTION)):
+        # Sorted, a hub's edges come together.
+        for batch in ahead(map(with_ids, in_batches(edges.sort_by(end), ROWS_A_TRANSACTION))):
             self.run(statement, **batch)
             yield len(batch[start])
 
