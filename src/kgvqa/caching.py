@@ -20,11 +20,11 @@ class Cache:
     def __init__(self, folder: Path, kind: str, model: str) -> None:
         files = sorted(Path(model).glob("*.safetensors"))  # A folder's model may be trained on under its name.
         identity = repr([model, *((file.resolve(), file.stat().st_mtime_ns) for file in files)]) if files else model
-        self._path = folder / f"{kind}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.sqlite"
+        self.path = folder / f"{kind}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.sqlite"
 
     def _connect(self) -> closing[sqlite3.Connection]:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(self._path, timeout=WAIT_SECONDS)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        connection = sqlite3.connect(self.path, timeout=WAIT_SECONDS)
         connection.execute("CREATE TABLE IF NOT EXISTS result (key TEXT PRIMARY KEY, value BLOB)")
         return closing(connection)
 

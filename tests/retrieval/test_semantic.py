@@ -70,9 +70,13 @@ def test_only_what_an_edit_adds_is_embedded_again(embedded, kgvqa, workspace, mo
     assert (tails(), encoded) == (before, ["bright colour"])
 
 
-def test_an_embedding_is_the_same_new_cached_alone_and_in_company(tmp_path):
+def test_an_embedding_is_the_same_new_cached_alone_and_in_company(tmp_path, monkeypatch):
     texts = ["a cat", "null", "", 'it\'s "quoted" \\ ü', "a cat", "word " * 500, "nul\0byte"]
-    new, cached = (Embedder(DEFAULT_ENCODER, tmp_path)(texts) for _ in range(2))
-    assert np.array_equal(new, cached)
+    new, at_hand = (Embedder(DEFAULT_ENCODER, tmp_path)(texts) for _ in range(2))
+    assert np.array_equal(new, at_hand)
+    embeddings._at_hand.cache_clear()
+    monkeypatch.setattr(embeddings, "TEXTS_AT_HAND", 4)
+    for order in ([0, 1], [2, 1], [5, 6], [0, 3], list(range(7))):
+        assert np.array_equal(Embedder(DEFAULT_ENCODER, tmp_path)([texts[at] for at in order]), new[order])
     np.testing.assert_allclose(Embedder(DEFAULT_ENCODER, tmp_path / "other")(texts[:1])[0], new[4], atol=1e-3)
     np.testing.assert_allclose(np.linalg.norm(new, axis=1), 1, atol=1e-3)

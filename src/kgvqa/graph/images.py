@@ -32,25 +32,39 @@ class ImageRecord:
 
 def load_images(graph: Graph, collection: str, names: Sequence[str], record: Callable[[str], ImageRecord]) -> None:
     """Create or update the images, and replace what they depict and their captions."""
-    engine = graph.engine
+    engine, sizes = graph.engine, graph.images(collection)
     graph.mark_sync(collection, finished=False)
+    engine.delete(statements.LOOSE_CAPTIONS_MATCH)  # Left by an interruption between adding and joining them.
     with progress("Writing images", len(names), "images") as bar:
         for step in in_batches(names, IMAGES_A_STEP):
             images = {image_node_key(collection, name): record(name) for name in step}
+            held = {key for key, image in images.items() if image.name in sizes}
             rows = [
-                {"key": key, "name": image.name, "width": image.width, "height": image.height}
-                for key, image in images.items()
+                {"key": key, "collection": collection, "name": its.name, "width": its.width, "height": its.height}
+                for key, its in images.items()
+                if sizes.get(its.name) != (its.width, its.height)
             ]
-            engine.run(statements.WRITE_IMAGES, rows=rows, collection=collection)
-            _replace_depictions(engine, images)
-            _replace_captions(engine, {key: its.captions for key, its in images.items() if its.captions is not None})
+            if new := [row for row in rows if row["key"] not in held]:
+                engine.add_nodes("Image", pa.Table.from_pylist(new))
+            if resized := [row for row in rows if row["key"] in held]:
+                engine.run(statements.RESIZE_IMAGES, rows=resized)
+            _replace_depictions(engine, images, held)
+            _replace_captions(
+                engine, {key: its.captions for key, its in images.items() if its.captions is not None}, held
+            )
             bar.update(len(step))
     engine.delete(statements.ORPHANS_MATCH)
     graph.mark_sync(collection, finished=True)
 
 
-def _replace_depictions(engine: Engine, images: dict[str, ImageRecord]) -> None:
-    for keys in in_batches(list(images), NAMES_A_STATEMENT):
+def _replace_depictions(engine: Engine, images: dict[str, ImageRecord], held: set[str]) -> None:
+    """Only those that differ, since deleting is slow."""
+    stored: dict[str, dict[str, tuple[int, float]]] = {}
+    for keys in in_batches(sorted(held), NAMES_A_STATEMENT):
+        for key, concept, count, score in engine.run(statements.DEPICTIONS, names=keys):
+            stored.setdefault(key, {})[concept] = count, score
+    images = {key: image for key, image in images.items() if image.depicts != stored.get(key, {})}
+    for keys in in_batches(sorted(images.keys() & stored), NAMES_A_STATEMENT):
         engine.delete(statements.DEPICTIONS_MATCH, names=keys)
     edges = pa.Table.from_pylist(
         [
@@ -64,10 +78,9 @@ def _replace_depictions(engine: Engine, images: dict[str, ImageRecord]) -> None:
         sum(engine.add_edges("Image", DEPICTS, "Concept", edges))
 
 
-def _replace_captions(engine: Engine, captions: dict[str, list[Caption]]) -> None:
-    for keys in in_batches(list(captions), NAMES_A_STATEMENT):
+def _replace_captions(engine: Engine, captions: dict[str, list[Caption]], held: set[str]) -> None:
+    for keys in in_batches(sorted(held.intersection(captions)), NAMES_A_STATEMENT):
         engine.delete(statements.CAPTIONS_MATCH, names=keys)
-    engine.delete(statements.LOOSE_CAPTIONS_MATCH)  # Left by an interruption between the next two steps.
     rows = [
         vars(caption) | {"image": image, "key": f"{image}#{rank}", "rank": rank}
         for image, its_captions in captions.items()

@@ -86,11 +86,12 @@ def fact_match(relation_type: str, *, one_source: bool) -> str:
 ORPHANS_MATCH = "MATCH (x:Concept<own>) WHERE NOT EXISTS { MATCH (x)--() }"
 NAMED_ORPHANS_MATCH = "MATCH (x:Concept<own>) <where x:Concept(name) in $names> AND NOT EXISTS { MATCH (x)--() }"
 
-WRITE_IMAGES = (
+RESIZE_IMAGES = (
     "UNWIND $rows AS row MERGE (i:Image<own> {key: row.key}) "
-    "SET i.collection = $collection, i.name = row.name, i.width = row.width, i.height = row.height"
+    "SET i.collection = row.collection, i.name = row.name, i.width = row.width, i.height = row.height"
 )
-DEPICTIONS_MATCH = "MATCH (i:Image<own>)-[x:DEPICTS]->(:Concept) <where i:Image(key) in $names>"
+DEPICTIONS_MATCH = "MATCH (i:Image<own>)-[x:DEPICTS]->(c:Concept) <where i:Image(key) in $names>"
+DEPICTIONS = f"{DEPICTIONS_MATCH} RETURN i.key, c.name, x.count, x.score"
 CAPTIONS_MATCH = "MATCH (i:Image<own>)-[:HAS_CAPTION]->(x:Caption<own>) <where i:Image(key) in $names>"
 LOOSE_CAPTIONS_MATCH = "MATCH (x:Caption<own>) WHERE NOT EXISTS { MATCH (x)--() }"
 CAPTIONS = (
@@ -98,7 +99,7 @@ CAPTIONS = (
     "RETURN i.key, c.rank, c.text, c.score, c.box"
 )
 COLLECTION_MATCH = "MATCH (x:Image<own>) WHERE x.collection = $collection"
-IMAGES = f"{COLLECTION_MATCH} RETURN x.name"
+IMAGES = f"{COLLECTION_MATCH} RETURN x.name, x.width, x.height"
 
 
 def concepts_with_facts(types: list[str]) -> str:

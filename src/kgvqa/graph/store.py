@@ -128,8 +128,9 @@ class Graph:
                 found.setdefault(keys[key], []).append(Caption(*caption))
         return found
 
-    def images(self, collection: str) -> set[str]:
-        return {name for (name,) in self.read(statements.IMAGES, collection=collection)}
+    def images(self, collection: str) -> dict[str, tuple[int, int]]:
+        """With their widths and heights."""
+        return {name: (width, height) for name, width, height in self.read(statements.IMAGES, collection=collection)}
 
     def is_synced(self, collection: str) -> bool:
         return not self.read(statements.counting(statements.SYNC_MATCH), collection=collection)[0][0]

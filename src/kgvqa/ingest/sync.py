@@ -22,7 +22,7 @@ def changing(address: GraphAddress, name: str, team: "Team | None" = None) -> It
 
     def catch_up() -> None:
         with address.open("write") as graph:
-            held = graph.images(name) if graph.is_synced(name) else set()
+            held = set(graph.images(name)) if graph.is_synced(name) else set()
             if due := collection.unfinished_images() | (set(collection.images()) - held):
                 sync_collection(graph, collection, sorted(due))
         collection.mark_finished()
