@@ -20,7 +20,7 @@ def examples(page, language):
 
 @pytest.fixture
 def graph(address, kgvqa, tmp_path):
-    load(address, [("giraffe", "AtLocation", "zoo", 4.0), ("knife", "UsedFor", "cutting")])
+    load(address, [("giraffe", "AtLocation", "zoo", 4.0), ("knife", "UsedFor", "cutting"), ("saw", "UsedFor", "cutting")])
     add_collection(address.workspace, "home", {"1": (["knife"], [0] * 8)})
     (file := tmp_path / "densecap.json").write_text(
         '{"results": [{"img_name": "1.jpg", "captions": ["a sharp knife"]}]}'
@@ -34,6 +34,9 @@ def test_the_cypher_examples(address, kgvqa):
         [{"place": "zoo", "weight": 4.0}],
         [{"photo": "home:1", "object": "knife", "captions": ["a sharp knife"]}],
         [{"relation": "AtLocation", "facts": 1}],
+        [{"object": "knife", "photos": 1, "regions": 1}],
+        [{"first": "knife is used for cutting", "through": "cutting", "second": "saw is used for cutting"}],
+        [{"source": "test", "facts": ["knife is used for cutting"]}],
     ]
 
 
