@@ -20,7 +20,9 @@ def examples(page, language):
 
 @pytest.fixture
 def graph(address, kgvqa, tmp_path):
-    load(address, [("giraffe", "AtLocation", "zoo", 4.0), ("knife", "UsedFor", "cutting"), ("saw", "UsedFor", "cutting")])
+    load(
+        address, [("giraffe", "AtLocation", "zoo", 4.0), ("knife", "UsedFor", "cutting"), ("saw", "UsedFor", "cutting")]
+    )
     add_collection(address.workspace, "home", {"1": (["knife"], [0] * 8)})
     (file := tmp_path / "densecap.json").write_text(
         '{"results": [{"img_name": "1.jpg", "captions": ["a sharp knife"]}]}'

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from kgvqa.batching import in_batches
@@ -22,11 +22,15 @@ class Cache:
         identity = repr([model, *((file.resolve(), file.stat().st_mtime_ns) for file in files)]) if files else model
         self.path = folder / f"{kind}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.sqlite"
 
-    def _connect(self) -> closing[sqlite3.Connection]:
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(self.path, timeout=WAIT_SECONDS)
-        connection.execute("CREATE TABLE IF NOT EXISTS result (key TEXT PRIMARY KEY, value BLOB)")
-        return closing(connection)
+        try:
+            with closing(sqlite3.connect(self.path, timeout=WAIT_SECONDS)) as connection:
+                connection.execute("CREATE TABLE IF NOT EXISTS result (key TEXT PRIMARY KEY, value BLOB)")
+                yield connection
+        except sqlite3.DatabaseError as error:
+            raise OSError(f"Cannot use the cache {self.path} ({error}). It is safe to delete.") from error
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
         """Those that it holds."""

@@ -16,7 +16,7 @@ from typing import IO, Any, AnyStr, BinaryIO, TextIO
 
 from isal import igzip, isal_zlib
 
-from kgvqa.errors import InputError
+from kgvqa.errors import InputError, first_line
 
 GZIP_MAGIC = b"\x1f\x8b"
 MAX_LINE_LENGTH = 1_000_000
@@ -80,7 +80,7 @@ def _json_values(path: Path) -> list[Any]:
             value, position = decoder.raw_decode(content, start.start())
             values.append(value)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}: column {error.colno}).") from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path} is not JSON that kgvqa can read ({error}). Is it the right file?") from error
     return values
@@ -104,6 +104,18 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def intact(path: Path, error_class: type[Exception] = ValueError) -> Iterator[None]:
+    """Around the reading of one of a workspace's files, which a copy may have cut off."""
+    try:
+        yield
+    except (error_class, EOFError) as error:
+        raise InputError(
+            f"{path} is damaged ({first_line(error)}). Restore it from a copy, "
+            "or `kgvqa forget` its collection, split or run and make that again."
+        ) from error
 
 
 def write_json(path: Path, content: object) -> None:

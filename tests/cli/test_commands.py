@@ -81,3 +81,8 @@ def test_graph_commands_do_not_import_torch(embedded):
         imports = subprocess.run([*command, *line], capture_output=True, text=True, check=True).stderr
         assert " ladybug" in imports
         assert " torch" not in imports
+
+
+def test_a_name_that_is_no_text_is_named(address, kgvqa):
+    load(address, [("cat", "IsA", "pet")])
+    assert "Mend that text" in kgvqa("facts", "caf\udce9", on=address, fails=True)

@@ -6,6 +6,8 @@ import pytest
 from kgvqa.demo import shipped_photo
 from kgvqa.ingest import images
 from kgvqa.vision.owlvit import OwlVitDetector
+from kgvqa.workspace.collection import Description
+from kgvqa.workspace.regions import Caption
 
 
 @pytest.fixture
@@ -62,3 +64,20 @@ def test_bad_photos_are_named_edited_ones_redone_and_detectors_never_mixed(inges
     shutil.copy(photos / "b/pet.png", photos / "a/pet.PNG")
     ingest(fails=True)
     assert workspace.collection("home").labels("a/pet")[0].name == "horse"
+
+
+def test_a_moved_photo_keeps_its_regions_and_an_edited_one_loses_our_captions(ingest, kgvqa, photos, workspace):
+    ingest()
+    before = workspace.collection("home")
+    labels, ours = before.labels("café"), ("café", "a/pet")
+    before.set_captions(
+        {name: Description([Caption(name)], None, f"model {before.file(name).digest}") for name in ours}
+    )
+    shutil.copy(photos / "b/pet.png", photos / "a/pet.PNG")
+    ingest()
+    assert kgvqa("query", "MATCH (c:Caption) RETURN c.text", "--csv") == "c.text\ncafé\n"
+    moved = photos.rename(photos.with_name("moved"))
+    assert json.loads(kgvqa("ingest", "images", "home", moved, "--json"))["detected"] == 0
+    after = workspace.collection("home")
+    assert (after.photo("café"), after.labels("café")) == (moved / "café.png", labels)
+    assert (after.features_and_boxes("café")[0] == before.features_and_boxes("café")[0]).all()

@@ -5,6 +5,7 @@ import pytest
 from samples import add_collection, asked, load
 
 from kgvqa import embeddings
+from kgvqa.caching import Cache
 from kgvqa.embeddings import Embedder
 from kgvqa.retrieval import semantic
 from kgvqa.retrieval.settings import DEFAULT_ENCODER, RetrievalSettings
@@ -80,3 +81,9 @@ def test_an_embedding_is_the_same_new_cached_alone_and_in_company(tmp_path, monk
         assert np.array_equal(Embedder(DEFAULT_ENCODER, tmp_path)([texts[at] for at in order]), new[order])
     np.testing.assert_allclose(Embedder(DEFAULT_ENCODER, tmp_path / "other")(texts[:1])[0], new[4], atol=1e-3)
     np.testing.assert_allclose(np.linalg.norm(new, axis=1), 1, atol=1e-3)
+
+
+def test_a_damaged_cache_says_that_it_can_go(tmp_path):
+    (cache := Cache(tmp_path, "embeddings", "model")).path.write_text("no database")
+    with pytest.raises(OSError, match=r"embeddings-.*safe to delete"):
+        cache.get(["cat"])

@@ -1,4 +1,5 @@
 import json
+import os
 import tarfile
 from pathlib import Path
 
@@ -41,3 +42,16 @@ def test_a_newer_run_is_refused_by_name(stored):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
     for line in (["evaluate", "kan", "toy/val"], ["compare", "kan"]):
         assert "Run 'kan' has format 99" in run_command(stored, *line, fails=True)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("collections/toy/00000001.parquet", "collections/toy/00000001.npy", "splits/toy/val.parquet"),
+        *("runs/kan/weights.safetensors", "runs/kan/trained-on.parquet", "runs/kan/run.json", "graph/graph.lbdb"),
+    ],
+)
+def test_a_file_that_was_cut_off_is_named(stored, name):
+    os.truncate(path := stored.folder / name, path.stat().st_size // 2)
+    (message,) = run_command(stored, "evaluate", "kan", "toy/val", fails=True).splitlines()
+    assert name in message

@@ -70,8 +70,9 @@ def assert_same_weights(workspace):
 
 
 @pytest.mark.usefixtures("world")
-def test_two_processes_train_the_reasoner_of_one(embedded, kgvqa, workspace):
-    line = ["train", "reasoner", "--train", "facts/train", "--val", "facts/val", "--preset", "tiny", "--json"]
+@pytest.mark.parametrize("knowledge", ["graph", "none"])
+def test_two_processes_train_the_reasoner_of_one(embedded, kgvqa, workspace, knowledge):
+    line = f"train reasoner --train facts/train --val facts/val --preset tiny --knowledge {knowledge} --json".split()
     kgvqa(*line, "--run", "one")
     shared = json.loads(torchrun(embedded, *line, "--run", "two"))
     assert_same_weights(workspace)

@@ -4,7 +4,6 @@ A command imports what it needs when it runs, so that the others, and --help, st
 """
 
 import re
-import sqlite3
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:  # As from `| head`; click leaves quietly.
             raise
-        except (KgvqaError, OSError, sqlite3.Error) as error:
+        except (KgvqaError, OSError) as error:
             if _DISK_FULL.search(message := str(error)):
                 message = f"{message.rstrip('.')}. The disk is full: make room, and run the command again."
             raise click.ClickException(message) from error

@@ -67,7 +67,10 @@ class LadybugEngine(Engine):
             )
             self._closer.callback(database.close)
         except RuntimeError as error:
-            raise GraphError(f"Cannot open the embedded graph {self._path}: {first_line(error)}") from error
+            raise GraphError(
+                f"Cannot open the embedded graph {self._path} ({first_line(error)}). If it is damaged, restore it from "
+                "a copy; or move its folder away, ingest the facts again and run `kgvqa sync`."
+            ) from error
         return self._closer.enter_context(closing(ladybug.Connection(database)))
 
     def _require_room(self) -> None:
@@ -81,6 +84,7 @@ class LadybugEngine(Engine):
             result = self._connection.execute(statement, parameters)
         except RuntimeError as error:
             self._require_room()
+            " ".join(map(str, parameters.values())).encode()  # Ladybug's words for text that is no UTF-8 are obscure.
             raise GraphError(f"The embedded graph refused the statement: {first_line(error)}") from error
         assert isinstance(result, ladybug.QueryResult)
         return result
@@ -185,6 +189,8 @@ def _connected(path: Path | str, *, read_only: bool = False) -> Iterator[Ladybug
 @contextmanager
 def _locked(path: Path, *, write: bool) -> Iterator[None]:
     """Ladybug lets a reader in beside a writer, and the reader then miscounts or crashes."""
+    if not os.access(path.parent, os.W_OK):
+        raise GraphError(f"Even a reader must write a lock in {path.parent}. Copy the workspace, or use Neo4j.")
     with closing(ReadWriteLock(path.with_suffix(".lock"), is_singleton=False)) as lock, ExitStack() as held:
         hold = lock.write_lock if write else lock.read_lock
         try:

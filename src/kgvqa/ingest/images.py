@@ -26,6 +26,7 @@ from kgvqa.vision.settings import DetectorSettings
 from kgvqa.workspace.collection import Collection, Description, PhotoFile
 
 PHOTOS_A_BATCH = 4
+PHOTOS_A_MOVE = 1000
 PIXELS_A_BATCH = 60_000_000
 SECONDS_A_PART = 30  # The most work that a kill can lose.
 
@@ -72,8 +73,8 @@ def _files(
         for path in paths:
             bar.update()
             try:
-                str(path.resolve()).encode()
                 digest = photo_digest(path)
+                str(path.resolve()).encode()
             except UnicodeEncodeError:
                 report.skip(f"The name {str(path)!a} is not UTF-8. Rename it.")
                 continue
@@ -84,7 +85,7 @@ def _files(
             file = PhotoFile(image, str(path.resolve()), digest)
             earlier = files.get(image) or held(image)
             if earlier and earlier.digest != digest and earlier.path != file.path:
-                report.skip(f"{path} and {earlier.path} would both be image {image!r}. Rename one.")
+                report.skip(f"{path} and another photo, from {earlier.path}, would both be image {image!r}. Rename it.")
             else:
                 files[image] = file
     return list(files.values())
@@ -99,10 +100,26 @@ class _Job:
     def detect(self, detector: Detector, files: list[PhotoFile]) -> None:
         new = [file for file in files if not (held := self.collection.file(file.image)) or held.digest != file.digest]
         self.report.already_known = len(files) - len(new)
+        self.team.lead(lambda: self._follow(files))
         with progress("Detecting", len(files), "photos", len(files) - len(new)) as bar:
             self.report.detected = self._work(
                 new, PHOTOS_A_BATCH, lambda photos: detector.detect(list(photos.values())), self.collection.append, bar
             )
+
+    def _follow(self, files: list[PhotoFile]) -> None:
+        """A photo that has moved keeps its regions, and one that was edited loses the captions that we wrote."""
+        collection, moved, outdated = self.collection, [], {}
+        for file in files:
+            if (held := collection.file(file.image)) and held.digest == file.digest and not Path(held.path).exists():
+                moved.append(file)
+            its = collection.description(file.image)
+            if its and its.captions and its.origin and not its.origin.endswith(file.digest):
+                outdated[file.image] = replace(its, captions=[])
+        for batch in in_batches(moved, PHOTOS_A_MOVE):
+            collection.append([(file, collection.regions(file.image)) for file in batch])
+        if outdated:
+            note(f"Edited photos have lost their captions: {len(outdated):,}. --captions describes them again.")
+            collection.set_captions(outdated)
 
     def describe(self, captioner: Captioner, files: list[PhotoFile]) -> None:
         """Captions that were ingested from a file stay. Ours are written again for another model or an edited photo."""

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
 from torch import Tensor, nn
 
 from kgvqa.batching import ahead
@@ -19,7 +18,7 @@ from kgvqa.hardware import Hardware
 from kgvqa.progress import note, progress
 from kgvqa.train.settings import Recipe
 from kgvqa.train.stepping import Loaded, Objective, Stepper
-from kgvqa.train.tensor_files import write_tensors
+from kgvqa.train.tensor_files import read_tensors, write_tensors
 
 WARM_UP_SHARE = 0.05
 BRIEF_SECONDS = 60
@@ -145,11 +144,11 @@ class Trainer:
 
     def _restore(self) -> None:
         groups: dict[str, dict[str, Tensor]] = {}
-        with safe_open(self._checkpoint, "pt") as stored:
-            self._history = [Epoch(**epoch) for epoch in json.loads(stored.metadata()["history"])]
-            for key in stored.keys():  # noqa: SIM118 (it is no dict)
-                group, _, name = key.partition("/")
-                groups.setdefault(group, {})[name] = stored.get_tensor(key).clone()
+        stored, metadata = read_tensors(self._checkpoint)
+        self._history = [Epoch(**epoch) for epoch in json.loads(metadata["history"])]
+        for key, value in stored.items():
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = value
         self._model.load_state_dict(groups.pop("model"))
         self._best_weights = groups.pop("best", {})
         state = {int(index): tensors for index, tensors in groups.items()}

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from kgvqa.files import replacing, write_json
+from kgvqa.files import intact, replacing, write_json
 from kgvqa.graph import GraphAddress
 from kgvqa.hardware import Hardware
 from kgvqa.models.coin import Coin, CoinConfig
@@ -21,7 +20,7 @@ from kgvqa.models.reasoner_config import ReasonerConfig
 from kgvqa.train.batches import Batcher
 from kgvqa.train.retrievers import Retriever
 from kgvqa.train.settings import RunSettings
-from kgvqa.train.tensor_files import write_tensors
+from kgvqa.train.tensor_files import read_tensors, write_tensors
 from kgvqa.train.vocabulary import Vocabulary
 from kgvqa.workspace import RUN_FORMAT, Workspace, read_description
 from kgvqa.workspace.regions import Extractor
@@ -74,7 +73,7 @@ class Run:
     def read(cls, folder: Path, hardware: Hardware) -> "Run":
         stored = read_description(folder)
         settings, extractor = RunSettings.from_json(stored["settings"]), Extractor(**stored["extractor"])
-        vocabulary, weights = Vocabulary(**stored["vocabulary"]), load_file(folder / "weights.safetensors")
+        vocabulary, weights = Vocabulary(**stored["vocabulary"]), read_tensors(folder / "weights.safetensors")[0]
         model: nn.Module
         if isinstance(settings.config, ReasonerConfig):
             from kgvqa.models.reasoner import Reasoner
@@ -97,5 +96,5 @@ class Run:
             return hashlib.file_digest(weights, "sha256").hexdigest()
 
     def trained_on(self) -> set[str]:
-        with pq.ParquetFile(self.folder / "trained-on.parquet") as file:
+        with intact(path := self.folder / "trained-on.parquet"), pq.ParquetFile(path) as file:
             return set(file.read()["identity"].to_pylist())

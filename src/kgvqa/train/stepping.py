@@ -41,9 +41,7 @@ class Stepper:
         self._objective, self._team = objective, Team() if on_cpu and not recipe.piece_size else hardware.team
         most = (on_cpu and recipe.piece_size) or recipe.batch_size
         self._pieces = self._team.size * math.ceil(recipe.batch_size / most / self._team.size)
-        self._parallel = None
-        if hardware.team.size > 1:  # Buffers never change in training, and every process starts with the same.
-            self._parallel = DistributedDataParallel(objective, broadcast_buffers=False, find_unused_parameters=True)
+        self._parallel = DistributedDataParallel(objective) if hardware.team.size > 1 else None
 
     def load(self, batch: list[Any]) -> Loaded:
         size, pieces = len(batch), self._pieces

@@ -3,11 +3,18 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from kgvqa.files import replacing
+from kgvqa.files import intact, replacing
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """With their metadata."""
+    with intact(path, SafetensorError), safe_open(path, "pt") as stored:
+        names = stored.keys()
+        return {name: stored.get_tensor(name).clone() for name in names}, stored.metadata()
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:

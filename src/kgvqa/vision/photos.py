@@ -3,8 +3,10 @@
 import hashlib
 import os
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -25,6 +27,8 @@ if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would refuse a 200-megapixel ph
 
 def photo_digest(path: Path) -> str:
     try:
+        if not S_ISREG(path.stat().st_mode):
+            raise PhotoError(f"Cannot read the photo {path} (it is no ordinary file).")
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
     except OSError as error:
@@ -53,17 +57,29 @@ def upright_rgb(stored: Image.Image) -> Image.Image:
     photo = ImageOps.exif_transpose(stored)
     if photo.mode.startswith("I;16"):  # Pillow would clip 16-bit grey to white.
         photo = Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
+    elif photo.mode in ("F", "I"):  # These have no fixed white.
+        grey = np.nan_to_num(np.asarray(photo, np.float32), posinf=0).clip(0)
+        white = 1 if grey.max() <= 1 else max(grey.max(), 255)
+        photo = Image.fromarray((grey * (255 / white)).round().astype(np.uint8))
     if photo.has_transparency_data:
         photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
     return photo if photo.mode == "RGB" else photo.convert("RGB")
 
 
+def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Links are followed, but not in a circle."""
+    if (real := folder.resolve()) in above:
+        return
+    _, folders, files = next(os.walk(folder), ("", [], []))
+    yield from (folder / name for name in files if not name.startswith("."))
+    for name in folders:
+        if not name.startswith("."):
+            yield from _files_under(folder / name, (*above, real))
+
+
 def photo_paths(folder: Path) -> list[Path]:
-    paths = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths += [Path(parent, name) for name in names if not name.startswith(".")]
-    photos = sorted(path for path in paths if path.suffix.lower() in PHOTO_SUFFIXES | UNREADABLE_SUFFIXES)
+    suffixes = PHOTO_SUFFIXES | UNREADABLE_SUFFIXES
+    photos = sorted(path for path in _files_under(folder) if path.suffix.lower() in suffixes)
     if not photos:
         raise InputError(f"{folder} holds no photos ({', '.join(sorted(PHOTO_SUFFIXES))}).")
     return photos

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kgvqa.errors import InputError, PhotoError
-from kgvqa.files import read_json, replacing, write_json
+from kgvqa.files import intact, read_json, replacing, write_json
 from kgvqa.workspace.parts import Parts
 from kgvqa.workspace.regions import Caption, Extractor, Label, Regions, SeenObject, seen_objects, sure_labels
 
@@ -51,6 +51,11 @@ class Description:
     origin: str | None = None  # The model and photo, if kgvqa wrote the captions.
 
 
+def _mapped_features(part: Path) -> NDArray[np.float16]:
+    with intact(path := part.with_suffix(".npy")):
+        return np.asarray(np.load(path, "r"))
+
+
 class Collection:
     """It comes to exist with its first write, and is unfinished from any write until the graph has caught up."""
 
@@ -64,7 +69,7 @@ class Collection:
         self._labels = Parts(folder / "labels", _LABELS)
         self._captions = Parts(folder / "captions", _CAPTIONS)
         self._all_parts = self._regions, self._labels, self._captions
-        self._part_features = lru_cache(OPEN_PARTS)(lambda part: np.load(part.with_suffix(".npy"), "r"))
+        self._part_features = lru_cache(OPEN_PARTS)(_mapped_features)
 
     @property
     def finished(self) -> bool:
@@ -140,7 +145,12 @@ class Collection:
         (first,) = self._regions.cells(image, "first_feature")
         boxes = self._regions.values(image, "boxes").flatten().to_numpy().reshape(-1, 4)
         features = self._part_features(self._regions.path(image))[first : first + len(boxes)]
-        return np.asarray(features), boxes
+        return features, boxes
+
+    def regions(self, image: str) -> Regions:
+        labels, attributes = self._regions.cells(image, "labels", "attributes")
+        (features, boxes), scores = self.features_and_boxes(image), self._regions.values(image, "scores").to_numpy()
+        return Regions(*self.size(image), boxes, labels, scores, features, attributes)
 
     def description(self, image: str) -> Description | None:
         if image not in self._captions.images():

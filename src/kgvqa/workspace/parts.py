@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kgvqa.files import replacing
+from kgvqa.files import intact, replacing
 
 Rows = dict[str, tuple[Path, pa.Table, int]]
 
@@ -26,7 +26,7 @@ def _read(folder: Path, schema: pa.Schema, numbers: tuple[int, ...], stamp: obje
     """Parts never change. The last one's `stamp` tells a collection from an earlier one of its name."""
     rows = {}
     for path in (_path(folder, number) for number in numbers):
-        with pq.ParquetFile(path) as file:
+        with intact(path), pq.ParquetFile(path) as file:
             table = file.read().cast(schema)
         rows.update({image: (path, table, row) for row, image in enumerate(table["image"].to_pylist())})
     return rows

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from kgvqa.batching import many_objects
 from kgvqa.errors import InputError
-from kgvqa.files import replacing
+from kgvqa.files import intact, replacing
 from kgvqa.text import words
 
 MAX_QUESTION_LENGTH = 2000
@@ -71,7 +71,7 @@ class Split:
 
     @classmethod
     def read(cls, name: str, path: Path) -> "Split":
-        with pq.ParquetFile(path) as file:
+        with intact(path), pq.ParquetFile(path) as file:
             table = file.read()
         about = table.schema.metadata
         with many_objects():
@@ -91,7 +91,8 @@ def check_question(text: str) -> None:
 
 
 def split_summary(path: Path) -> dict[str, str | int]:
-    about = pq.read_metadata(path)
+    with intact(path):
+        about = pq.read_metadata(path)
     return {"questions": about.num_rows, "collection": about.metadata[b"collection"].decode()}
 
 
