@@ -16,6 +16,7 @@ from samples import load
 from kgvqa.errors import PhotoError
 from kgvqa.vision.photos import read_photo
 
+pytestmark = pytest.mark.slow
 CAP = 3 << 30
 
 
@@ -73,7 +74,6 @@ def test_a_long_question(kgvqa, tmp_path):
     assert "line 3: The question has" in kgvqa("ingest", "questions", "home", table, fails=True)
 
 
-@pytest.mark.slow
 def test_a_model_that_cannot_be_downloaded(workspace, tmp_path):
     Image.new("RGB", (9, 9)).save(tmp_path / "photo.png")
     with socket.socket() as closed:

@@ -57,7 +57,7 @@ def test_rows_across_many_blocks_all_arrive(tmp_path, monkeypatch):
         (DUMP + b'/a/[]\t/r/IsA\t/c/en/a\t/c/en/b\t{"weig', "line 10: the last column"),
         (b"head,relation,tail\n", "ingest facts"),
         (edge("IsA", "/c/fr/chat", "/c/fr/animal").encode(), "no edge between two English"),
-        (b"", "no ConceptNet dump"),
+        (b"", "Is it ConceptNet"),
     ],
     ids=range(6),
 )

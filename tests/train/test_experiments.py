@@ -54,6 +54,7 @@ def test_coin_reads_its_captions_from_the_graph_and_ban_does_without(train, desc
         assert (answer["answer"], answer["captions"][0]["text"]) == (use, f"it is for {use}")
 
 
+@pytest.mark.slow
 def test_labels_alone_train_both_models_and_the_runs_answer_on_a_new_photo(train, describe, kgvqa, workspace, tmp_path):
     toy = workspace.collection("toy")
     rows = "".join(f"{image},{toy.labels(image)[0].name}\n" for image in toy.images())

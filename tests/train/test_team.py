@@ -18,6 +18,15 @@ from kgvqa.workspace.split import Split
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """As in torchrun's processes. More would sum in another order, which Adam magnifies."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 def torchrun(address, *line, machines=1, fails=False):
     """Two processes in all. Returns stdout, or with `fails` stderr."""
     meeting = (

@@ -193,6 +193,7 @@ def test_the_loss_is_summed_over_answers_and_averaged_over_questions():
 
 
 @pytest.mark.parametrize("model", ["kan", "coin"])
+@pytest.mark.slow
 def test_the_paper_preset_trains_and_its_run_opens(train, kgvqa, model):
     assert train("kan", "--preset", "paper", "--knowledge", "labels", model=model)["held_out"] == 0
     assert json.loads(kgvqa("evaluate", "kan", "toy/val", "--json"))["questions"] == 80

@@ -104,7 +104,7 @@ def test_a_zoo_name_serves_as_config_and_the_run_answers_on_a_new_photo(ingest, 
         kgvqa("ask", photo, "What is it?", "--run", "ban", "--json")
         for photo in (shipped_photo("coffee.png"), "zoo:coffee")
     )
-    assert json.loads(new) == json.loads(known)
+    assert json.loads(new) | {"photo": "zoo:coffee"} == json.loads(known)
 
 
 @pytest.mark.skipif(INSTALLED, reason="detectron2 is installed.")

@@ -11,7 +11,7 @@ import pyarrow.json
 
 from kgvqa.batching import ahead
 from kgvqa.errors import InputError, first_line
-from kgvqa.files import open_lines, unpacked
+from kgvqa.files import MAX_LINE_LENGTH, open_lines, unpacked
 from kgvqa.graph.loading import FACTS
 from kgvqa.graph.schema import DEFAULT_WEIGHT
 from kgvqa.ingest.download import RemoteFile
@@ -43,24 +43,29 @@ def read_conceptnet(path: Path) -> pa.Table:
     return facts
 
 
-def _english_edges(path: Path) -> Iterator[pa.RecordBatch]:
+def _blocks(path: Path) -> Iterator[bytes]:
+    """Of whole lines. Given the stream itself, Arrow reads on after an error, and crashes Python's exit."""
     with (
         path.open("rb") as raw,
         unpacked(raw) as stream,
         progress("Reading ConceptNet", path.stat().st_size, "B") as bar,
-        pyarrow.csv.open_csv(
-            stream,
-            pyarrow.csv.ReadOptions(column_names=_COLUMNS, block_size=BLOCK_BYTES),
+    ):
+        while block := stream.read(BLOCK_BYTES) + stream.readline(MAX_LINE_LENGTH):
+            yield block
+            bar.update(raw.tell() - bar.n)
+
+
+def _english_edges(path: Path) -> Iterator[pa.RecordBatch]:
+    for block in ahead(_blocks(path)):
+        rows = pyarrow.csv.read_csv(
+            pa.BufferReader(block),
+            pyarrow.csv.ReadOptions(column_names=_COLUMNS, block_size=len(block) + 1, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
             # As bytes, so that nine rows in ten are dropped without being checked as UTF-8.
             pyarrow.csv.ConvertOptions(include_columns=_COLUMNS[1:], column_types=dict.fromkeys(_COLUMNS, pa.binary())),
-        ) as batches,
-    ):
-        for batch in batches:
-            english = pc.and_(pc.starts_with(batch["start"], ENGLISH), pc.starts_with(batch["end"], ENGLISH))
-            if len(edges := batch.filter(english)):
-                yield edges
-            bar.update(raw.tell() - bar.n)
+        )
+        english = pc.and_(pc.starts_with(rows["start"], ENGLISH), pc.starts_with(rows["end"], ENGLISH))
+        yield from filter(len, rows.filter(english).to_batches())
 
 
 def _facts(edges: pa.RecordBatch) -> pa.Table:
