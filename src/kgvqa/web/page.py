@@ -48,7 +48,8 @@ def build_page(client: Client) -> gr.Blocks:
             _browse_tab(client)
         with gr.Tab("Cypher"):
             _cypher_tab(client)
-        page.load(lambda: gr.Dropdown(choices=[READER, *client.runs()]), outputs=model)
+        # Not queued: a click that comes as this event's stream closes would never get its result.
+        page.load(lambda: gr.Dropdown(choices=[READER, *client.runs()]), outputs=model, queue=False)
     built: gr.Blocks = page
     return built
 
