@@ -86,10 +86,7 @@ def fact_match(relation_type: str, *, one_source: bool) -> str:
 ORPHANS_MATCH = "MATCH (x:Concept<own>) WHERE NOT EXISTS { MATCH (x)--() }"
 NAMED_ORPHANS_MATCH = "MATCH (x:Concept<own>) <where x:Concept(name) in $names> AND NOT EXISTS { MATCH (x)--() }"
 
-RESIZE_IMAGES = (
-    "UNWIND $rows AS row MERGE (i:Image<own> {key: row.key}) "
-    "SET i.collection = row.collection, i.name = row.name, i.width = row.width, i.height = row.height"
-)
+RESIZE_IMAGES = "UNWIND $rows AS row MERGE (i:Image<own> {key: row.key}) SET i.width = row.width, i.height = row.height"
 DEPICTIONS_MATCH = "MATCH (i:Image<own>)-[x:DEPICTS]->(c:Concept) <where i:Image(key) in $names>"
 DEPICTIONS = f"{DEPICTIONS_MATCH} RETURN i.key, c.name, x.count, x.score"
 CAPTIONS_MATCH = "MATCH (i:Image<own>)-[:HAS_CAPTION]->(x:Caption<own>) <where i:Image(key) in $names>"

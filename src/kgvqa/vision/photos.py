@@ -20,9 +20,8 @@ _TOO_LARGE = f"it has more than {MAX_PIXELS:,} pixels, so scale it down"
 
 if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would refuse a 200-megapixel phone's photos.
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-    warnings.filterwarnings(
-        "ignore", f".* exceeds limit of {MAX_PIXELS} ", Image.DecompressionBombWarning
-    )  # We refuse.
+    # `upright_rgb` refuses such a photo, in one line.
+    warnings.filterwarnings("ignore", f".* exceeds limit of {MAX_PIXELS} ", Image.DecompressionBombWarning)
 
 
 def photo_digest(path: Path) -> str:
